@@ -1,0 +1,64 @@
+"""The `kernel` decorator: numba compilation with a disk cache that cannot go stale.
+
+numba notices an edit only to a kernel's own file, though it compiles callees and constants from other
+files into it. So each module's cache folder is named after its source and all the source that it imports.
+"""
+
+import hashlib
+import re
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ROOT = Path(__file__).parents[1]
+_IMPORT = re.compile(rb"^from ([\w.]+) import", re.MULTILINE)
+# Sums may be reordered, so that loops vectorise; NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` when it is first called. It runs without the GIL."""
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    folder = _cache_folder(function.__module__)
+    if folder and not numba.config.DISABLE_JIT:
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            compiled.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = users_folder
+    return cast(Function, compiled)
+
+
+@cache
+def _cache_folder(module: str) -> Path | None:
+    """Where `module`'s compiled code is kept, or None if nothing can be written there."""
+    options = f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode()
+    digest = hashlib.sha256(options + b"".join(_sources(module))).hexdigest()[:16]
+    home = numba.config.CACHE_DIR or platformdirs.user_cache_dir("catsim-fieldtest", appauthor=False)
+    folder = Path(home, digest)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return folder
+
+
+def _sources(module: str) -> list[bytes]:
+    """The source of `module` and of every module of ours that it imports, however indirectly."""
+    names, sources = [module], []
+    for name in names:
+        stem = _ROOT.joinpath(*name.split("."))
+        source = (stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")).read_bytes()
+        sources.append(source)
+        for imported in map(bytes.decode, _IMPORT.findall(source)):
+            if imported.split(".")[0] in (__package__, module.split(".")[0]) and imported not in names:
+                names.append(imported)
+    return sources

@@ -1,0 +1,74 @@
+"""Sparse response data, the input of every estimator."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from calibration.arrays import Floats, Ints
+
+
+class DataError(ValueError):
+    """The data cannot be calibrated as given."""
+
+
+@dataclass(frozen=True)
+class Responses:
+    """One entry a response. Persons, items and scores count from 0. Build it with `long` or `wide`."""
+
+    person: Ints
+    item: Ints
+    score: Ints
+    persons: int
+    items: int
+
+    @classmethod
+    def long(
+        cls,
+        person: ArrayLike,
+        item: ArrayLike,
+        score: ArrayLike,
+        *,
+        persons: int | None = None,
+        items: int | None = None,
+    ) -> Self:
+        """From three columns. `persons` and `items` allow for some at the end who have no response."""
+        who, persons = _indices("person", person, persons)
+        what, items = _indices("item", item, items)
+        scores, _ = _indices("score", score, 100, np.int8)
+        if not len(who) == len(what) == len(scores):
+            raise DataError("person, item and score must have the same length")
+        return cls(who, what, scores, persons, items)
+
+    @classmethod
+    def wide(cls, matrix: ArrayLike) -> Self:
+        """From a persons × items matrix, with NaN where an item was not administered."""
+        scores = np.asarray(matrix, dtype=float)
+        if scores.ndim != 2:
+            raise DataError("the matrix must have a row a person and a column an item")
+        person, item = np.nonzero(~np.isnan(scores))
+        return cls.long(person, item, scores[person, item], persons=len(scores), items=scores.shape[1])
+
+    def per_person(self, name: str, values: ArrayLike) -> Floats:
+        """`values` as floats, checked to be one finite number a person."""
+        array = np.ascontiguousarray(values, dtype=float)
+        if array.shape != (self.persons,) or not np.isfinite(array).all():
+            raise DataError(f"{name} must hold one finite number for each of the {self.persons} persons")
+        return array
+
+
+def _indices(
+    name: str, values: ArrayLike, count: int | None, dtype: type[np.integer] = np.int32
+) -> tuple[Ints, int]:
+    """`values` as whole numbers below `count`, and that count."""
+    array = np.asarray(values)
+    limit = np.iinfo(dtype).max if count is None else count
+    numeric = array.ndim == 1 and array.dtype.kind in "biuf"
+    if not numeric or (array.dtype.kind == "f" and (array != np.floor(array)).any()):
+        raise DataError(f"{name} must be a list of whole numbers")
+    if array.size and not 0 <= array.min() <= array.max() < limit:
+        raise DataError(f"{name} must lie between 0 and {limit - 1}")
+    if count is None:
+        count = int(array.max()) + 1 if array.size else 0
+    return np.ascontiguousarray(array, dtype=dtype), count

@@ -1,0 +1,29 @@
+"""Simulate field-test operations for computerized adaptive tests.
+
+Public names load on first use, so that `catsim --help` and `catsim sql` never wait for numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from catsim.errors import CatsimError
+from catsim.version import __version__
+
+if TYPE_CHECKING:
+    from catsim.running import run
+    from catsim.scenario import Scenario, load
+    from catsim.store.reader import Database
+
+__all__ = ["CatsimError", "Database", "Scenario", "__version__", "load", "run"]
+
+_HOMES = {"Database": "store.reader", "Scenario": "scenario", "load": "scenario", "run": "running"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'catsim' has no attribute {name!r}")
+    return getattr(import_module(f"catsim.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,5 @@
+"""`python -m catsim`."""
+
+from catsim.cli import main
+
+main()

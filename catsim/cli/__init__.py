@@ -1,0 +1,36 @@
+"""The `catsim` command. Each subcommand imports its machinery when it runs, so that `--help` is quick."""
+
+import io
+import sys
+
+import typer
+
+from catsim.cli import init, run, sql
+from catsim.cli.terminal import say
+from catsim.errors import CatsimError
+from catsim.version import __version__
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (init.init, run.run, sql.sql):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def catsim(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    """Simulate the field testing of new items in a computerized adaptive test.
+
+    Start with `catsim init seed150`, then `catsim run seed150.toml`.
+    """
+    if version:
+        print(f"catsim {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for consoles that are not UTF-8
+    try:
+        app(prog_name="catsim")
+    except (CatsimError, OSError) as error:
+        say(f"Error: {error}", style="red")
+        sys.exit(1)

@@ -1,0 +1,47 @@
+"""`catsim sql`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from catsim.cli.options import Format, FormatOption, Output
+from catsim.cli.output import emit, emit_query
+from catsim.cli.terminal import say, show
+
+EXAMPLES = {
+    "How good were the estimates at each threshold?": "SELECT threshold, examinees, rmse FROM recovery",
+    "Which items have the fewest cases?": "SELECT * FROM valid_cases ORDER BY valid_cases LIMIT 5",
+    "Which bank items are seen most?": "SELECT * FROM exposure ORDER BY rate DESC LIMIT 5",
+    "What did one examinee see?": "SELECT * FROM responses WHERE examinee_id = 1",
+    "What do a table's columns mean?": "SELECT column_name, comment FROM duckdb_columns WHERE table_name = 'estimates'",
+}
+
+
+def sql(
+    query: Annotated[str | None, Argument(help="DuckDB SQL. Without it, the tables are listed.")] = None,
+    db: Annotated[Path | None, Option(metavar="FILE", help="The database; else the newest under runs/.")] = None,
+    format: FormatOption = Format.table,
+    output: Output = None,
+) -> None:
+    """Query a database, read-only.
+
+    Example: catsim sql "SELECT * FROM recovery" --output recovery.csv
+    """
+    from catsim.store.reader import Database
+
+    database = Database(db)
+    if db is None:
+        say(f"Reading {database.path}", style="dim")
+    if not database.complete:
+        say(f"{database.path} is incomplete: it holds what had finished when it was cut short.", style="yellow")
+    if query is not None:
+        emit_query(database, query, format, output)
+    else:
+        emit(database.contents(), format, output, wrap=True)
+        if format is Format.table and output is None:
+            for question, example in EXAMPLES.items():
+                show(f"\n{question}", style="bold")
+                show(f'  catsim sql "{example}"')
+    if output is not None:
+        say(f"Wrote {output}")

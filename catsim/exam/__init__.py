@@ -1,0 +1,1 @@
+"""What happens at the screen: the item pools, the examinees, and the test that they sit."""

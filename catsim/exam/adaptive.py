@@ -1,0 +1,142 @@
+"""The scored part of a sitting: select an item, answer it, estimate the ability, and stop when sure."""
+
+import math
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from calibration.arrays import Floats, Ints
+from calibration.compiled import kernel
+from calibration.rasch.abilities import EXACT, Grid, absorb, expand, extend, owen, prior_grid, solve
+from catsim.exam.pools import Pool, is_right
+from catsim.exam.population import People
+from catsim.exam.selection import Shelf, restock, shelve, take
+from catsim.exam.streams import Purpose, Streams, pick, stream, uniform
+from catsim.scenario.settings import Test
+
+_PROVISIONAL = 0.01  # a last Newton step this small leaves an error near 1e-5
+
+
+class Scored(NamedTuple):
+    """A row an examinee. The first `length` columns of the matrices hold their scored items in order."""
+
+    item: Ints
+    score: Ints
+    provisional: Floats  # the ability by which each item was selected
+    length: Ints
+    theta: Floats
+    se: Floats
+
+
+class _Bank(NamedTuple):
+    """Banked difficulties select and score; only answering reads the true ones."""
+
+    banked_b: Floats
+    banked_hardness: Floats
+    true_hardness: Floats
+
+
+class _Rules(NamedTuple):
+    strand_order: Ints
+    min_items: int
+    randomesque: int
+    cut_score: float
+    z: float  # infinite unless the confidence interval stops the test
+    target_se: float  # 0 unless it stops the test
+    prior_mean: float
+    prior_sd: float
+    weighted: bool
+    eap: bool
+
+
+class AdaptiveTest:
+    """A test over one bank, which scores people by `banked_b`."""
+
+    def __init__(self, test: Test, strands: int, bank: Pool, banked_b: Floats, streams: Streams) -> None:
+        by_interval = test.cut_score is not None and test.target_se is None
+        self._rules = _Rules(
+            strand_order=np.array(test.strand_order(strands)),
+            min_items=test.min_items,
+            randomesque=test.randomesque,
+            cut_score=test.cut_score or 0.0,
+            z=-NormalDist().inv_cdf((1 - test.confidence) / 2) if by_interval else math.inf,
+            target_se=test.target_se or 0.0,
+            prior_mean=test.prior.mean,
+            prior_sd=test.prior.sd,
+            weighted=test.estimator == "wle",
+            eap=test.estimator == "eap",
+        )
+        self._bank = _Bank(banked_b, np.exp(banked_b), np.exp(bank.true_b))
+        self._full = shelve(banked_b, bank.strand, strands, test.prior.mean)
+        self._grid = prior_grid(test.prior.mean, test.prior.sd, test.max_items)
+        self._keys = (streams.key(Purpose.SELECTION), streams.key(Purpose.SCORED_ANSWER))
+
+    def sit(self, people: People) -> Scored:
+        count = len(people.ids)
+        shape = (count, len(self._rules.strand_order))
+        scored = Scored(
+            item=np.empty(shape, np.int32),
+            score=np.empty(shape, np.int8),
+            provisional=np.empty(shape, np.float32),
+            length=np.empty(count, np.int32),
+            theta=np.empty(count),
+            se=np.empty(count),
+        )
+        shelf = Shelf(*(array.copy() for array in self._full))
+        _sit(self._rules, self._bank, self._grid, self._full, shelf, self._keys, people, scored)
+        return scored
+
+
+@kernel
+def _is_decided(rules: _Rules, theta: float, se: float) -> bool:
+    return se <= rules.target_se or abs(theta - rules.cut_score) > rules.z * se
+
+
+@kernel
+def _sit(
+    rules: _Rules,
+    bank: _Bank,
+    grid: Grid,
+    full: Shelf,
+    shelf: Shelf,
+    keys: tuple[int, int],
+    people: People,
+    scored: Scored,
+) -> None:
+    """Fill `scored`. Owen's estimate serves until the answers are mixed, and then ML or WLE takes over."""
+    max_items = len(rules.strand_order)
+    given, weights = np.empty(max_items), np.empty(len(grid.weights))
+    for row in range(len(people.ids)):
+        selections, answers = stream(keys[0], people.ids[row]), stream(keys[1], people.ids[row])
+        exp_true_theta = math.exp(people.true_theta[row])
+        provisional, theta, se = rules.prior_mean, rules.prior_mean, rules.prior_sd
+        curve = expand(given[:0], theta)
+        for k in range(len(weights) if rules.eap else 0):
+            weights[k] = grid.weights[k]
+        n = total = 0
+        while n < max_items:
+            strand = rules.strand_order[n]
+            rank = pick(selections, n, min(rules.randomesque, shelf.unused[strand]))
+            item = take(shelf, strand, provisional, rank)
+            right = is_right(exp_true_theta, bank.true_hardness[item], uniform(answers, n))
+            scored.item[row, n], scored.score[row, n], scored.provisional[row, n] = item, right, provisional
+            given[n] = bank.banked_hardness[item]
+            curve = extend(curve, given[n])
+            n, total = n + 1, total + right
+
+            may_stop = n >= rules.min_items
+            if rules.eap:
+                theta, se = absorb(grid, weights, given[n - 1], right)
+            elif 0 < total < n or (rules.weighted and may_stop):
+                curve, theta, se = solve(curve, given[:n], total, theta, rules.weighted, _PROVISIONAL)
+                if n == max_items or (may_stop and _is_decided(rules, theta, se)):
+                    curve, theta, se = solve(curve, given[:n], total, theta, rules.weighted, EXACT)
+            else:
+                theta, se = owen(theta, se, bank.banked_b[item], right)
+            if may_stop and _is_decided(rules, theta, se):
+                break
+            # ML can take over far from where Owen's estimate was. Selection never moves against an answer.
+            provisional = max(provisional, theta) if right else min(provisional, theta)
+        scored.length[row], scored.theta[row], scored.se[row] = n, theta, se
+        restock(shelf, full)

@@ -1,0 +1,80 @@
+"""Randomesque item selection. A Rasch item is the more informative the nearer its difficulty is to theta.
+
+Each strand's unused items lie in order of difficulty around a gap that follows theta. The candidates
+are then the items at the gap's two edges, and giving one widens the gap: there is nothing to search or skip.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from calibration.arrays import Floats, Ints
+from calibration.compiled import kernel
+
+
+class Shelf(NamedTuple):
+    """The bank by strand, then by banked difficulty. Each strand lies between a −∞ and a +∞."""
+
+    b: Floats
+    item: Ints
+    edges: Ints  # for each strand, the positions of the items just below and just above the gap
+    touched: Ints  # for each strand, the lowest and highest positions that the gap has reached
+    unused: Ints  # for each strand, a count
+
+
+def shelve(banked_b: Floats, strand: Ints, strands: int, start: float) -> Shelf:
+    """The whole bank, with each gap closed and at the starting ability."""
+    ends = np.arange(strands)
+    b = np.concatenate([banked_b, np.full(strands, -np.inf), np.full(strands, np.inf)])
+    strand_of = np.concatenate([strand, ends, ends])
+    order = np.lexsort((b, strand_of))
+    sizes = np.bincount(strand_of)
+    above = np.cumsum(sizes) - sizes + np.bincount(strand_of[b < start])
+    edges = np.column_stack([above - 1, above])
+    return Shelf(b[order], order.astype(np.int32), edges, edges.copy(), sizes - 2)
+
+
+@kernel
+def take(shelf: Shelf, strand: int, theta: float, rank: int) -> int:
+    """Remove and return the strand's unused item that is `rank`th nearest to theta, counting from 0."""
+    b, item = shelf.b, shelf.item
+    below, above = shelf.edges[strand, 0], shelf.edges[strand, 1]
+    while b[above] < theta:
+        below += 1
+        b[below], item[below] = b[above], item[above]
+        above += 1
+    while b[below] > theta:
+        above -= 1
+        b[above], item[above] = b[below], item[below]
+        below -= 1
+    left, right = below, above
+    for _ in range(rank):
+        left_is_nearer = theta - b[left] <= b[right] - theta
+        left -= left_is_nearer
+        right += 1 - left_is_nearer
+    if theta - b[left] <= b[right] - theta:
+        chosen = item[left]
+        for k in range(left, below):
+            b[k], item[k] = b[k + 1], item[k + 1]
+        below -= 1
+    else:
+        chosen = item[right]
+        for k in range(right, above, -1):
+            b[k], item[k] = b[k - 1], item[k - 1]
+        above += 1
+    shelf.edges[strand, 0], shelf.edges[strand, 1] = below, above
+    shelf.touched[strand, 0] = min(shelf.touched[strand, 0], left)
+    shelf.touched[strand, 1] = max(shelf.touched[strand, 1], right)
+    shelf.unused[strand] -= 1
+    return chosen  # type: ignore[no-any-return]
+
+
+@kernel
+def restock(shelf: Shelf, full: Shelf) -> None:
+    """Undo a sitting, copying back only the stretch of each strand that it touched."""
+    for strand in range(len(full.unused)):
+        for k in range(shelf.touched[strand, 0], shelf.touched[strand, 1] + 1):
+            shelf.b[k], shelf.item[k] = full.b[k], full.item[k]
+        for side in range(2):
+            shelf.edges[strand, side] = shelf.touched[strand, side] = full.edges[strand, side]
+        shelf.unused[strand] = full.unused[strand]

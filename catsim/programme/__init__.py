@@ -1,0 +1,1 @@
+"""The operation in calendar time: the event model, and the four policies that it calls."""

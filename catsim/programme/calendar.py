@@ -1,0 +1,56 @@
+"""When the test centre is open, and when examinees arrive."""
+
+from datetime import date, timedelta
+
+import numpy as np
+
+from calibration.arrays import Floats, Ints
+from catsim.exam.sitting import SECOND
+from catsim.scenario.settings import Operations
+
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+_EPOCH = date(1970, 1, 1)
+_MONTH_DAYS = (31, 28.25, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+
+
+class Calendar:
+    def __init__(self, operations: Operations) -> None:
+        self._operations = operations
+        self._first_day = (operations.start - _EPOCH).days
+        self._opens, self._closes = (round(hour * HOUR) for hour in operations.hours)
+        self._expected = self._expected_by_day(366)
+        self._open = (0, 0)  # the last opening period asked about
+        self.start = self._first_day * DAY
+
+    def time_of(self, volume: Floats) -> Ints:
+        """The moments by which these numbers of arrivals (ascending) are expected.
+
+        Given the events of a Poisson process of rate 1, this gives Poisson arrivals at the day's rate.
+        """
+        while self._expected[-1] <= volume[-1]:
+            self._expected = self._expected_by_day(2 * len(self._expected))
+        day = np.searchsorted(self._expected, volume, side="right") - 1
+        part = (volume - self._expected[day]) / (self._expected[day + 1] - self._expected[day])
+        return self.start + day * DAY + self._opens + (part * (self._closes - self._opens)).astype(np.int64)
+
+    def until_open(self, now: int) -> int:
+        """How long before anyone can be seated: 0 within the hours of a day that has any volume."""
+        if not self._open[0] <= now < self._open[1]:
+            day = now // DAY + (now % DAY >= self._closes)
+            while not self._is_open(_EPOCH + timedelta(day)):
+                day += 1
+            self._open = (day * DAY + self._opens, day * DAY + self._closes)
+        return max(0, self._open[0] - now)
+
+    def _is_open(self, day: date) -> bool:
+        return bool(self._operations.weekdays[day.weekday()] and self._operations.months[day.month - 1])
+
+    def _expected_by_day(self, days: int) -> Floats:
+        """Arrivals expected before each day. The profiles are scaled to leave the daily average alone."""
+        weekdays, months = np.array(self._operations.weekdays), np.array(self._operations.months)
+        day = self._first_day + np.arange(days)
+        weekday = (day + _EPOCH.weekday()) % 7
+        month = day.astype("datetime64[D]").astype("datetime64[M]").astype(int) % 12
+        profile = weekdays[weekday] / weekdays.mean() * months[month] / np.average(months, weights=_MONTH_DAYS)
+        return np.cumsum(np.append(0, self._operations.arrivals_per_day * profile))

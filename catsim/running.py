@@ -1,0 +1,29 @@
+"""`run`: one programme, into a new database."""
+
+from os import PathLike
+
+from catsim.exam.pools import build_pools
+from catsim.exam.streams import Streams
+from catsim.programme.model import Programme, Progress, choose_policies
+from catsim.scenario import Scenario, load
+from catsim.store.reader import Database
+from catsim.store.writer import RunStore
+
+
+def run(
+    scenario: Scenario | str | PathLike[str],
+    db: str | PathLike[str] | None = None,
+    *,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Database:
+    """Simulate `scenario` into the file `db`, by default the next numbered file under `runs/`.
+
+    `progress` is called now and then with the share done and a few words.
+    """
+    scenario = load(scenario)
+    pools, streams = build_pools(scenario), Streams(scenario.seed)
+    policies = choose_policies(scenario, streams)
+    with RunStore(db, overwrite, scenario, pools, policies.validity.reasons) as store:
+        Programme(scenario, pools, streams, policies, store).run(progress or (lambda share, words: None))
+    return Database(store.path)

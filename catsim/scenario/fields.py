@@ -1,0 +1,50 @@
+"""The base of every scenario section, and the kinds of value that settings take, with their limits."""
+
+import math
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+MAX_ITEMS = 200_000
+MAX_LENGTH = 1000
+MAX_EXAMINEES = 20_000_000
+MAX_YEARS = 100
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _lower_case(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _whole(value: Any) -> Any:
+    """Let 1e6 and 150.0 stand for whole numbers."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+OneOrMore = BeforeValidator(_as_list)
+AnyCase = BeforeValidator(_lower_case)
+
+Whole = Annotated[int, Field(strict=True), BeforeValidator(_whole)]
+Number = Annotated[float, Field(strict=True)]
+Logit = Annotated[Number, Field(ge=-15, le=15)]
+Spread = Annotated[Number, Field(ge=0, le=5)]
+Share = Annotated[Number, Field(gt=0, le=1)]
+Weight = Annotated[Number, Field(ge=0, le=1e6)]
+PoolSize = Annotated[Whole, Field(ge=1, le=MAX_ITEMS)]
+Length = Annotated[Whole, Field(ge=1, le=MAX_LENGTH)]
+Headcount = Annotated[Whole, Field(ge=1, le=MAX_EXAMINEES)]
+
+
+def require_whole_share(shares: Iterable[float], name: str) -> None:
+    """Shares sum to 1, give or take the rounding of thirds to 0.33."""
+    total = math.fsum(shares)
+    if abs(total - 1) > 0.0101:
+        raise ValueError(f"{name} sum to {total:g}, not 1")

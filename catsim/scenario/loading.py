@@ -1,0 +1,137 @@
+"""From a TOML file and overrides to a checked scenario, or to a message that names what is wrong."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from os import PathLike
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from catsim.errors import CatsimError, suggestion
+from catsim.scenario.feasibility import Problem, problems
+from catsim.scenario.fields import Section
+from catsim.scenario.settings import Scenario
+from catsim.scenario.shipped import shipped
+
+_MAX_BYTES = 1_000_000
+
+
+def load(source: str | PathLike[str] | Scenario, changes: Mapping[str, Any] | None = None) -> Scenario:
+    """A scenario from a TOML file or from another scenario, with `changes` by dotted key.
+
+    `load("seed150.toml", {"field_test.seeding": "balanced"})`. A value of None restores the default.
+    """
+    changes = changes or {}
+    if isinstance(source, Scenario):
+        name, settings = "scenario", source.model_dump(mode="json", exclude_defaults=True)
+    else:
+        name, settings = str(source), _read(Path(source))
+    for key, value in changes.items():
+        _assign(settings, key, deepcopy(value))
+    try:
+        scenario = Scenario.model_validate(settings)
+        found = list(problems(scenario))
+    except ValidationError as error:
+        found = _explain(error.errors())
+    if found:
+        lines = [f"{name}: {key}{_origin(key, changes)}: {cause}" for key, cause in found[:5]]
+        raise CatsimError("\n".join(lines))
+    return scenario
+
+
+def parse_change(text: str) -> tuple[str, Any]:
+    """KEY=VALUE, where the value is TOML or a bare word."""
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise CatsimError(f"--set {text}: write KEY=VALUE, as in field_test.size=200")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except (ValueError, RecursionError):
+        return key.strip(), value.strip()
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_MAX_BYTES + 1)
+        if len(text) > _MAX_BYTES:
+            raise CatsimError(f"{path}: a scenario is limited to 1 MB")
+        return tomllib.loads(text)
+    except FileNotFoundError:
+        hint = f" `catsim init {path.stem}` writes one." if path.stem in shipped() else ""
+        raise CatsimError(f"{path}: no such file.{hint}") from None
+    except OSError as error:
+        raise CatsimError(f"{path}: {error.strerror}") from None
+    except UnicodeError:
+        raise CatsimError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise CatsimError(f"{path}: not valid TOML: {error}") from None
+
+
+def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
+    """Set a dotted key. A number in it picks from a list, counting from 1."""
+    place: Any = settings
+    parts = key.split(".")
+    for depth, part in enumerate(parts, 1):
+        index: int | str = part
+        if isinstance(place, list) and part.isdecimal() and 1 <= int(part[:9]) <= len(place):
+            index = int(part) - 1
+        elif not isinstance(place, dict):
+            raise CatsimError(f"{key}: {'.'.join(parts[: depth - 1])} has no part named {part}")
+        if depth < len(parts):
+            place = place[index] if isinstance(place, list) else place.setdefault(index, {})
+        elif value is None and isinstance(place, dict):
+            place.pop(index, None)
+        else:
+            place[index] = value
+
+
+def _origin(key: str, changes: Mapping[str, Any]) -> str:
+    """A mark for a key whose value is not the file's."""
+    return " (as changed)" if any(f"{key}.".startswith(f"{changed}.") for changed in changes) else ""
+
+
+def _explain(errors: list[ErrorDetails]) -> list[Problem]:
+    """Pydantic's errors in the scenario's terms. An unknown key hides the missing one that it stands for."""
+    unknown = [error for error in errors if error["type"] == "extra_forbidden"]
+    found: dict[str, str] = {}
+    for error in unknown or errors:
+        key = ".".join(str(part + 1) if isinstance(part, int) else part for part in error["loc"])
+        if not any(known.startswith(f"{key}.") for known in found):
+            found[key] = _cause(error)
+    return list(found.items())
+
+
+def _cause(error: ErrorDetails) -> str:
+    match error["type"]:
+        case "extra_forbidden":
+            *section, word = [part for part in error["loc"] if isinstance(part, str)]
+            keys = list(_keys(Scenario))
+            neighbours = [key[-1] for key in keys if list(key[:-1]) == section]
+            elsewhere = [".".join(key) for key in keys if key[-1] == word]
+            hint = f"Did you mean {' or '.join(elsewhere)}?" if elsewhere else suggestion(word, neighbours)
+            return f"unknown key. {hint}"
+        case "missing":
+            return "missing"
+        case "value_error":
+            return str(error["ctx"]["error"])
+        case "model_type":
+            return "should be a table of settings"
+        case "too_short" | "too_long":
+            context = error["ctx"]
+            bound = f"at least {context['min_length']}" if "min_length" in context else ""
+            return f"should have {bound or 'at most ' + str(context['max_length'])} values"
+    message = error["msg"].removeprefix("Input ").replace("a valid tuple", "a list")
+    return f"{message}, not {error['input']!r:.60}"
+
+
+def _keys(section: type[Section]) -> Iterator[tuple[str, ...]]:
+    """Every key at or below a section."""
+    for name, field in section.model_fields.items():
+        yield (name,)
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, Section):
+                yield from ((name, *key) for key in _keys(kind))

@@ -1,0 +1,175 @@
+"""The sections of a scenario. Each checks itself; `feasibility` checks that they fit together."""
+
+from datetime import date
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from catsim.scenario.fields import (
+    AnyCase,
+    Headcount,
+    Length,
+    Logit,
+    Number,
+    OneOrMore,
+    PoolSize,
+    Section,
+    Share,
+    Spread,
+    Weight,
+    Whole,
+    require_whole_share,
+)
+
+
+class Group(Section):
+    name: str = Field(min_length=1, max_length=200, coerce_numbers_to_str=True)
+    share: Share
+    mean: Logit = 0.0
+    sd: Spread = 1.0
+
+
+class Population(Section):
+    mean: Logit | None = None
+    sd: Spread | None = None
+    groups: tuple[Group, ...] = Field((), max_length=100)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.groups:
+            if self.mean is not None or self.sd is not None:
+                raise ValueError("give mean and sd either here or in each group, not both")
+            if len({group.name for group in self.groups}) < len(self.groups):
+                raise ValueError("two groups have the same name")
+            require_whole_share((group.share for group in self.groups), "the groups' shares")
+        return self
+
+    @property
+    def members(self) -> tuple[Group, ...]:
+        """The groups; a population without any is one group named "all"."""
+        return self.groups or (Group(name="all", share=1, **self.model_dump(exclude_defaults=True)),)
+
+
+class Difficulty(Section):
+    """A beta distribution between `min` and `max`, or a normal one without them."""
+
+    mean: Logit = 0.0
+    sd: Spread = 1.0
+    min: Logit | None = None
+    max: Logit | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.min is None or self.max is None:
+            if self.min != self.max:
+                raise ValueError("give both min and max, or neither")
+        elif not self.min <= self.mean <= self.max:
+            raise ValueError(f"the mean, {self.mean:g}, is not between min and max")
+        elif self.sd and self.sd >= (widest := ((self.mean - self.min) * (self.max - self.mean)) ** 0.5):
+            raise ValueError(f"with this mean, min and max, sd must be under {widest:.3g}")
+        return self
+
+
+class Bank(Section):
+    size: PoolSize
+    strands: Annotated[Whole, Field(ge=1, le=100)] = 1
+    difficulty: Difficulty = Difficulty()
+
+
+class Prior(Section):
+    mean: Logit = 0.0
+    sd: Annotated[Spread, Field(ge=0.1)] = 1.0
+
+
+class Test(Section):
+    min_items: Length
+    max_items: Length
+    cut_score: Logit | None = None
+    confidence: Annotated[Number, Field(gt=0, lt=1)] = 0.95
+    target_se: Annotated[Spread, Field(gt=0)] | None = None
+    randomesque: Length = 1
+    strand_shares: tuple[Annotated[Number, Field(ge=0, le=1)], ...] | None = None
+    estimator: Annotated[Literal["ml", "wle", "eap"], AnyCase] = "ml"
+    prior: Prior = Prior()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.min_items > self.max_items:
+            raise ValueError(f"min_items ({self.min_items}) is more than max_items ({self.max_items})")
+        if self.cut_score is None and self.target_se is None and self.min_items < self.max_items:
+            raise ValueError("a test of varying length needs a cut_score or a target_se to stop it")
+        if self.strand_shares is not None:
+            require_whole_share(self.strand_shares, "strand_shares")
+        return self
+
+    def strand_order(self, strands: int) -> list[int]:
+        """The strand of each scored item in turn: always the one furthest behind its share."""
+        shares = self.strand_shares or (1.0,) * strands
+        total = sum(shares)
+        behind, order = [0.0] * strands, []
+        for _ in range(self.max_items):
+            behind = [lag + share / total for lag, share in zip(behind, shares, strict=True)]
+            order.append(max(range(strands), key=lambda strand: round(behind[strand], 9)))
+            behind[order[-1]] -= 1
+        return order
+
+
+class FieldTest(Section):
+    size: PoolSize
+    per_examinee: Length
+    seeding: Annotated[Literal["random", "balanced"], AnyCase] = "random"
+    difficulty: Difficulty = Difficulty()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.per_examinee > self.size:
+            raise ValueError(f"per_examinee ({self.per_examinee}) is more than the pool's size ({self.size})")
+        return self
+
+
+class Operations(Section):
+    start: date = Field(date(2027, 1, 4), ge=date(1900, 1, 1), le=date(2500, 1, 1))
+    arrivals_per_day: Annotated[Number, Field(gt=0, le=1e7)] = 100.0
+    weekdays: tuple[Weight, ...] = Field((1.0,) * 7, min_length=7, max_length=7)
+    months: tuple[Weight, ...] = Field((1.0,) * 12, min_length=12, max_length=12)
+    hours: tuple[Number, Number] = (8.0, 18.0)
+    seats: Annotated[Whole, Field(ge=1, le=100_000)] | None = None
+    seconds_per_item: Annotated[Number, Field(ge=1, le=3600)] = 60.0
+    examinees: Headcount | None = None
+
+    @field_validator("weekdays", "months")
+    @classmethod
+    def _some_volume(cls, weights: tuple[float, ...]) -> tuple[float, ...]:
+        if max(weights) < 1e-6:
+            raise ValueError("at least one weight must be above 0")
+        return weights
+
+    @field_validator("hours")
+    @classmethod
+    def _opens_then_closes(cls, hours: tuple[float, float]) -> tuple[float, float]:
+        if not 0 <= hours[0] <= hours[1] - 0.01 <= 23.99:
+            raise ValueError("give an opening hour and a later closing hour, between 0 and 24")
+        return hours
+
+
+class Calibration(Section):
+    method: Annotated[Literal["fixed-person"], AnyCase] = "fixed-person"
+    correction: Annotated[Literal["full", "none", "stbias"], AnyCase] = "full"
+    valid_cases: Annotated[tuple[Headcount, ...], Field(max_length=100), OneOrMore] = ()
+
+    @field_validator("valid_cases")
+    @classmethod
+    def _ascending(cls, thresholds: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(sorted(set(thresholds)))
+
+
+class Scenario(Section):
+    """One testing programme. Make one with `catsim.load`, which also checks that it can run."""
+
+    seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 1
+    population: Population = Population()
+    bank: Bank
+    test: Test
+    field_test: FieldTest
+    operations: Operations = Operations()
+    calibration: Calibration = Calibration()

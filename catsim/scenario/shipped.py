@@ -1,0 +1,31 @@
+"""The scenarios that come with catsim."""
+
+from pathlib import Path
+
+from catsim.errors import CatsimError, suggestion
+
+
+def shipped() -> dict[str, Path]:
+    """Their files by name: inside the package when installed, at the root in a checkout."""
+    here = Path(__file__).parent
+    folder = here / "examples" if (here / "examples").is_dir() else here.parents[1] / "scenarios"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def description(path: Path) -> str:
+    """A shipped scenario's opening comment line."""
+    return path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
+
+
+def write_copy(name: str) -> Path:
+    """Copy a shipped scenario into the current folder, never over a file."""
+    name, scenarios = name.removesuffix(".toml"), shipped()
+    if name not in scenarios:
+        raise CatsimError(f"No shipped scenario is named {name}. {suggestion(name, scenarios)}")
+    target = Path(f"{name}.toml")
+    try:
+        with target.open("xb") as file:
+            file.write(scenarios[name].read_bytes())
+    except FileExistsError:
+        raise CatsimError(f"{target} exists already. Rename it to get a fresh copy.") from None
+    return target

@@ -1,0 +1,117 @@
+"""Finding, opening and creating database files, without ever damaging one."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from catsim.errors import CatsimError
+from catsim.store.schema import FORMAT_VERSION
+
+RUNS = Path("runs")
+
+_WRITING = {
+    "storage_compatibility_version": "v1.0.0",  # so that any DuckDB 1.x opens the file
+    "memory_limit": "256MB",  # or DuckDB would keep every written block in memory
+    "threads": "1",
+}
+
+
+def newest() -> Path:
+    """The highest-numbered file under `runs/`."""
+    numbered = _numbered()
+    if not numbered:
+        raise CatsimError(f"There is no database under {RUNS}/. Make one with `catsim run`, or give --db.")
+    return numbered[max(numbered)]
+
+
+def open_to_read(path: Path) -> DuckDBPyConnection:
+    """A read-only connection to a database that is ours, and of a format that we know."""
+    if not path.is_file():
+        raise CatsimError(f"{path}: no such file")
+    with ExitStack() as on_failure, explained(path):
+        connection = on_failure.enter_context(duckdb.connect(config={"autoinstall_known_extensions": False}))
+        name = str(path.resolve()).replace("'", "''")
+        connection.execute(f"ATTACH '{name}' AS catsim (TYPE duckdb, READ_ONLY); USE catsim")
+        try:
+            version = connection.execute("SELECT format_version::INTEGER, status FROM run").fetchall()[0][0]
+        except (duckdb.Error, IndexError):
+            raise CatsimError(f"{path}: not a catsim database") from None
+        if version > FORMAT_VERSION:
+            raise CatsimError(f"{path}: written in format {version} by a newer catsim. Upgrade to open it.")
+        on_failure.pop_all()
+    return connection
+
+
+def open_to_write(path: Path) -> DuckDBPyConnection:
+    return duckdb.connect(path.resolve(), config=dict(_WRITING))
+
+
+def create(
+    db: str | PathLike[str] | None, overwrite: bool, fill: Callable[[DuckDBPyConnection], None]
+) -> Path:
+    """Make a database at `db`, or at the next number under `runs/`.
+
+    It is filled elsewhere and then moved into place, so a file of that name always opens.
+    """
+    path = None if db is None else Path(db)
+    folder = RUNS if path is None else path.parent
+    with explained(path or RUNS):
+        if path is not None and path.exists():
+            if not overwrite:
+                raise CatsimError(f"{path} exists already. Choose another name, or give --overwrite.")
+            open_to_read(path).close()  # only an idle database of ours is replaced
+            open_to_write(path).close()
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=folder, prefix=".catsim-") as scratch:
+            draft = Path(scratch, "draft.duckdb")
+            with open_to_write(draft) as connection:
+                connection.begin()
+                fill(connection)
+                connection.commit()
+                connection.checkpoint()
+            if path is None:
+                path = _claim_number()
+            else:
+                path.touch(exist_ok=overwrite)
+            Path(f"{path}.wal").unlink(missing_ok=True)
+            draft.replace(path.resolve())
+    return path
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn a failure of the disk or of DuckDB into a message about `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise CatsimError(f"{path}: {error.strerror}") from None
+    except duckdb.Error as error:
+        cause = str(error).partition("\n")[0]
+        if re.search("set lock|another process|different configuration|handle conflict", cause):
+            cause = "in use by another program. Close it there, or wait for its run to end."
+        elif "not a valid DuckDB" in cause:
+            cause = "not a catsim database"
+        raise CatsimError(f"{path}: {cause}") from None
+
+
+def _numbered() -> dict[int, Path]:
+    return {int(path.stem): path for path in RUNS.glob("*.duckdb") if path.stem.isdecimal()}
+
+
+def _claim_number() -> Path:
+    """Create the next numbered file. If another run takes that number first, take the one after."""
+    numbers = count(max(_numbered(), default=0) + 1)
+    while True:
+        path = RUNS / f"{next(numbers):04}.duckdb"
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        return path

@@ -1,0 +1,78 @@
+"""Read-only SQL on a database, finished or not."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+from duckdb import DuckDBPyConnection, DuckDBPyRelation, StatementType
+
+from catsim.errors import CatsimError
+from catsim.store import files
+from catsim.tables.export import format_of, staged, write
+from catsim.tables.table import Table
+
+
+class Database:
+    """A catsim database; by default the newest under `runs/`.
+
+    The file is open only during a query, so other programs can use it in between.
+    """
+
+    def __init__(self, path: str | PathLike[str] | None = None) -> None:
+        self.path = files.newest() if path is None else Path(path)
+        self.complete: bool = self.sql("SELECT status FROM run")["status"] == ["complete"]
+
+    def __repr__(self) -> str:
+        return f"Database({str(self.path)!r})"
+
+    def sql(self, query: str, limit: int | None = None) -> Table:
+        """The rows of a query, or its first `limit`."""
+        with TemporaryDirectory() as scratch, self._relation(query, Path(scratch)) as relation:
+            return Table(relation.columns, (relation if limit is None else relation.limit(limit)).fetchall())
+
+    def export(self, query: str, output: str | PathLike[str] | None, format: str | None = None) -> None:
+        """Write a query's result as csv, tsv, json or parquet: to a file, or if None to standard output."""
+        path = None if output is None else Path(output)
+        format = format_of(path, format)
+        with staged(path, [self.path]) as draft, self._relation(query, draft.parent) as relation:
+            write(relation, draft, format)
+
+    def contents(self) -> Table:
+        """The tables and views, with what each holds and its columns."""
+        return self.sql(
+            """SELECT name, about, string_agg(column_name, ', ' ORDER BY column_index) AS columns
+            FROM (
+                SELECT table_name AS name, comment AS about, 0 AS is_view FROM duckdb_tables
+                UNION ALL SELECT view_name, comment, 1 FROM duckdb_views
+            ) JOIN duckdb_columns ON name = table_name
+            GROUP BY name, about, is_view ORDER BY is_view, name"""
+        )
+
+    @contextmanager
+    def _relation(self, query: str, scratch: Path) -> Iterator[DuckDBPyRelation]:
+        """A query's lazy result, on a connection that can reach no other folder than `scratch`."""
+        with files.open_to_read(self.path) as connection:
+            try:
+                connection.execute("SET temp_directory = ?", [str(scratch)])
+                connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+                yield _select(connection, query)
+            except duckdb.Error as error:
+                if isinstance(error.__context__, KeyboardInterrupt):
+                    raise KeyboardInterrupt from None
+                raise CatsimError(f"{self.path}: {str(error).strip()}") from None
+
+
+def _select(connection: DuckDBPyConnection, query: str) -> DuckDBPyRelation:
+    """Anything but a plain SELECT must work as a subquery, which PIVOT does and no write can."""
+    if [statement.type for statement in connection.extract_statements(query)] == [StatementType.SELECT]:
+        return connection.sql(query)
+    subquery = "SELECT * FROM (\n" + re.sub(r";\s*$", "", query) + "\n)"
+    try:
+        connection.extract_statements(subquery)
+    except duckdb.ParserException:
+        raise duckdb.Error("the database is read-only. Give one query, such as a SELECT.") from None
+    return connection.sql(subquery)

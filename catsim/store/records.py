@@ -1,0 +1,51 @@
+"""What passes between the event model and a store."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibration import Responses
+from calibration.arrays import Floats, Ints
+from catsim.exam.sitting import Sitting
+
+
+class Cases(NamedTuple):
+    """The valid responses to some field-test items, and what the programme knows of each examinee."""
+
+    responses: Responses
+    theta: Floats
+    se: Floats
+
+
+class Estimates(NamedTuple):
+    """An entry for each parameter of each item. `item` is a place among the items calibrated."""
+
+    item: Ints
+    parameter: NDArray[np.object_]
+    estimate: Floats
+    se: Floats
+    valid_cases: Ints
+    flag: NDArray[np.object_]
+
+
+class Calibration(NamedTuple):
+    time: int
+    threshold: int | None
+    examinees: int
+    items: Ints
+    estimates: Estimates
+
+
+class Store(Protocol):
+    """Items are given as places in the field-test pool."""
+
+    def add_sitting(self, sitting: Sitting, verdicts: Ints) -> None: ...
+
+    def add_event(self, time: int, event: str, items: Ints | None = None) -> None:
+        """Something that happened to the programme, or to each of `items`."""
+
+    def cases(self, items: Ints) -> Cases:
+        """Every valid case so far."""
+
+    def add_calibration(self, calibration: Calibration) -> None: ...

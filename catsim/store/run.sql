@@ -1,0 +1,174 @@
+-- The tables and views of a run. Each trailing comment is stored in the file, with COMMENT ON.
+
+CREATE TABLE run ( -- One row: how this file was made.
+    scenario VARCHAR NOT NULL, -- The resolved scenario, defaults included, as JSON.
+    seed BIGINT NOT NULL, -- The random seed.
+    product_version VARCHAR NOT NULL, -- The version of catsim that wrote the file.
+    format_version INTEGER NOT NULL, -- The version of these tables.
+    status VARCHAR NOT NULL -- complete, or incomplete if the run was cut short.
+);
+
+CREATE TABLE items ( -- A row an item.
+    item_id INTEGER NOT NULL, -- Bank items come first, then the field-test pool.
+    name VARCHAR NOT NULL, -- The item's name.
+    role VARCHAR NOT NULL, -- operational or field_test, at entry.
+    strand VARCHAR, -- The content area.
+    true_b DOUBLE -- True Rasch difficulty, in logits.
+);
+
+CREATE TABLE true_parameters ( -- The values that generated the responses, a row a parameter.
+    item_id INTEGER NOT NULL, -- See items.
+    parameter VARCHAR NOT NULL, -- As in estimates.
+    true_value DOUBLE NOT NULL -- The generating value.
+);
+
+CREATE TABLE examinees ( -- A row a finished sitting.
+    examinee_id INTEGER NOT NULL, -- The sitting, numbered in order of arrival.
+    person_id INTEGER NOT NULL, -- The person who sat.
+    attempt SMALLINT NOT NULL, -- 1 for a person's first sitting.
+    group_name VARCHAR NOT NULL, -- The population group.
+    arrived_at TIMESTAMP NOT NULL, -- When they joined the queue.
+    started_at TIMESTAMP NOT NULL, -- When they were seated.
+    finished_at TIMESTAMP NOT NULL, -- When they gave their last response.
+    true_theta DOUBLE, -- True ability, in logits.
+    theta DOUBLE, -- Final ability estimate, from the scored items.
+    se DOUBLE, -- Its standard error.
+    test_length SMALLINT NOT NULL, -- Scored items given.
+    passed BOOLEAN -- Whether theta is at or above the cut score; NULL without one.
+);
+
+CREATE TABLE responses ( -- A row a response, scored or not.
+    examinee_id INTEGER NOT NULL, -- See examinees.
+    item_id INTEGER NOT NULL, -- See items.
+    position SMALLINT NOT NULL, -- Place in the sitting, from 1, counting all items.
+    is_field_test BOOLEAN NOT NULL, -- True if the item was seeded, and so not scored.
+    score TINYINT, -- 1 for right, 0 for wrong.
+    seconds DOUBLE, -- Response time.
+    is_valid BOOLEAN NOT NULL, -- Whether the response counts as a valid case.
+    invalid_reason VARCHAR -- Why it does not.
+);
+
+CREATE TABLE calibrations ( -- A row a calibration.
+    calibration_id INTEGER NOT NULL, -- Numbered in order of time.
+    method VARCHAR NOT NULL, -- The calibration method.
+    correction VARCHAR, -- The bias correction: full, none or stbias.
+    threshold INTEGER, -- The valid cases that every item had reached; NULL if the examinees ran out.
+    triggered_at TIMESTAMP NOT NULL, -- The finish of the examinee who set it off.
+    examinees INTEGER NOT NULL -- Sittings finished by then.
+);
+
+CREATE TABLE estimates ( -- A row for each parameter of each item in each calibration.
+    calibration_id INTEGER NOT NULL, -- See calibrations.
+    item_id INTEGER NOT NULL, -- See items.
+    parameter VARCHAR NOT NULL, -- b, the Rasch difficulty.
+    estimate DOUBLE, -- NULL if the item had no valid case.
+    se DOUBLE, -- Standard error.
+    true_value DOUBLE, -- The generating value.
+    valid_cases INTEGER NOT NULL, -- Responses that the estimate rests on.
+    flag VARCHAR -- extreme (all right or all wrong), no cases, or NULL.
+);
+
+CREATE TABLE events ( -- What happened to the programme or to an item.
+    occurred_at TIMESTAMP NOT NULL, -- When.
+    event VARCHAR NOT NULL, -- opened, calibrated or closed; for an item, seeded or withdrawn.
+    item_id INTEGER, -- The item; NULL for the programme.
+    calibration_id INTEGER -- The calibration, if there was one.
+);
+
+CREATE VIEW progress ( -- A row for each day on which a sitting finished, with totals at its end.
+    day, -- The date.
+    examinees, -- Sittings finished so far.
+    min_valid_cases, -- Valid cases of the field-test item with fewest.
+    mean_valid_cases, -- Their mean over the field-test pool.
+    max_valid_cases -- Those of the item with most.
+) AS
+WITH days AS (
+    SELECT finished_at::DATE AS day, sum(count(*)) OVER (ORDER BY finished_at::DATE) AS examinees
+    FROM examinees GROUP BY finished_at::DATE
+), gained AS (
+    SELECT finished_at::DATE AS day, item_id, count(*) AS cases
+    FROM responses JOIN examinees USING (examinee_id)
+    WHERE is_field_test AND is_valid GROUP BY finished_at::DATE, item_id
+), so_far AS (
+    SELECT day, examinees, sum(coalesce(cases, 0)) OVER (PARTITION BY item_id ORDER BY day) AS cases
+    FROM days CROSS JOIN items LEFT JOIN gained USING (day, item_id) WHERE role = 'field_test'
+)
+SELECT day, examinees::BIGINT, min(cases)::BIGINT, avg(cases), max(cases)::BIGINT
+FROM so_far GROUP BY day, examinees ORDER BY day;
+
+CREATE VIEW valid_cases ( -- A row a field-test item, at the end of the run.
+    item_id, -- See items.
+    name, -- The item's name.
+    strand, -- The content area.
+    responses, -- Times it was given.
+    valid_cases, -- Responses that count.
+    mean_score -- Over the valid cases: for a Rasch item, the proportion correct.
+) AS
+SELECT item_id, name, strand, coalesce(given, 0), coalesce(cases, 0), mean_score
+FROM items LEFT JOIN (
+    SELECT item_id, count(*) AS given, count(*) FILTER (WHERE is_valid) AS cases,
+        avg(score) FILTER (WHERE is_valid) AS mean_score
+    FROM responses WHERE is_field_test GROUP BY item_id
+) USING (item_id)
+WHERE role = 'field_test' ORDER BY item_id;
+
+CREATE VIEW exposure ( -- A row an item: how often it was seen.
+    item_id, -- See items.
+    name, -- The item's name.
+    role, -- operational or field_test.
+    strand, -- The content area.
+    true_b, -- True difficulty.
+    responses, -- Times it was given.
+    rate -- The share of sittings that had it.
+) AS
+SELECT item_id, name, role, strand, true_b, coalesce(given, 0),
+    coalesce(given, 0) / (SELECT nullif(count(*), 0) FROM examinees)
+FROM items LEFT JOIN (SELECT item_id, count(*) AS given FROM responses GROUP BY item_id) USING (item_id)
+ORDER BY item_id;
+
+CREATE VIEW recovery ( -- A row for each calibration and parameter: the estimates against the truth.
+    calibration_id, -- See calibrations.
+    threshold, -- Valid cases that every item had reached.
+    date, -- When it fired.
+    weeks, -- Since the programme opened.
+    examinees, -- Sittings finished by then.
+    parameter, -- As in estimates.
+    items, -- Items with an estimate, flagged ones included.
+    flagged, -- Items with a flag.
+    bias, -- Mean of estimate minus true value.
+    mae, -- Mean absolute error.
+    rmse, -- Root mean squared error.
+    mean_se, -- Mean standard error.
+    coverage, -- The share of 95% intervals that hold the true value.
+    correlation -- Of estimates with true values.
+) AS
+SELECT calibration_id, threshold, triggered_at::DATE,
+    (epoch(triggered_at) - (SELECT epoch(min(occurred_at)) FROM events)) / 604800,
+    examinees, parameter, count(estimate), count(flag),
+    avg(estimate - true_value), avg(abs(estimate - true_value)), sqrt(avg(pow(estimate - true_value, 2))),
+    avg(se), avg((abs(estimate - true_value) <= 1.959964 * se)::INTEGER),
+    CASE WHEN var_pop(estimate) > 0 AND var_pop(true_value) > 0 THEN corr(estimate, true_value) END
+FROM calibrations JOIN estimates USING (calibration_id)
+GROUP BY calibration_id, threshold, triggered_at, examinees, parameter ORDER BY calibration_id, parameter;
+
+CREATE VIEW decision_accuracy ( -- The scored test: a row a group, after one for everybody if there are several.
+    group_name, -- The population group; NULL for everybody.
+    examinees, -- Sittings finished.
+    mean_length, -- Scored items a sitting.
+    theta_bias, -- Mean of estimated minus true ability.
+    theta_rmse, -- Its root mean square.
+    pass_rate, -- The share who passed.
+    accuracy, -- The share whose result is the one their true ability deserves.
+    false_pass_rate, -- The share of all who passed with a true ability under the cut score.
+    false_fail_rate -- The share of all who failed with a true ability at or above it.
+) AS
+SELECT group_name, count(*), avg(test_length), avg(theta - true_theta), sqrt(avg(pow(theta - true_theta, 2))),
+    avg(passed::INTEGER), avg((passed = able)::INTEGER),
+    avg((passed > able)::INTEGER), avg((passed < able)::INTEGER)
+FROM (
+    SELECT *, true_theta >= (SELECT json_extract_string(scenario, '$.test.cut_score')::DOUBLE FROM run) AS able
+    FROM examinees
+)
+GROUP BY ROLLUP (group_name)
+HAVING group_name IS NOT NULL OR count(DISTINCT group_name) > 1
+ORDER BY group_name NULLS FIRST;

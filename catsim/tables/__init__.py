@@ -1,0 +1,1 @@
+"""Tables going into DuckDB, and out of it to files."""

@@ -1,0 +1,20 @@
+"""Showing numpy columns to DuckDB."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+from numpy.typing import NDArray
+
+Columns = dict[str, NDArray[Any]]
+
+
+@contextmanager
+def registered(connection: DuckDBPyConnection, **tables: Columns) -> Iterator[None]:
+    """Let SQL see each table under its keyword, without a copy. NaN reads as NULL."""
+    for name, columns in tables.items():
+        connection.register(name, columns)
+    yield
+    for name in tables:
+        connection.unregister(name)

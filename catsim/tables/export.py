@@ -1,0 +1,86 @@
+"""Writing a DuckDB result as CSV, JSON or Parquet, to a file or to standard output."""
+
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from catsim.errors import CatsimError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+_OPTIONS = {
+    "csv": "FORMAT csv, HEADER",
+    "tsv": "FORMAT csv, HEADER, DELIMITER '\t'",
+    "json": "FORMAT json, ARRAY true",
+    "parquet": "FORMAT parquet",
+}
+
+
+def format_of(output: Path | None, requested: str | None) -> str:
+    """The format that was asked for, or that the file's name implies."""
+    implied = output.suffix.lower().lstrip(".") if output else ""
+    if requested and implied in _OPTIONS and implied != requested:
+        raise CatsimError(f"{output}: the name says {implied}, but the format asked for is {requested}")
+    if (requested or implied) not in _OPTIONS:
+        raise CatsimError(f"{output}: end the name with one of .{', .'.join(_OPTIONS)}")
+    return requested or implied
+
+
+@contextmanager
+def staged(output: Path | None, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """A path in a scratch folder. Once it is written whole, it becomes `output` or goes to standard output."""
+    try:
+        if output and output.exists():
+            if output.suffix in (".duckdb", ".wal") or any(output.samefile(path) for path in inputs):
+                raise CatsimError(f"{output}: a database or an input is never overwritten. Choose another name.")
+            if not output.is_file():
+                raise CatsimError(f"{output}: not an ordinary file")
+        with TemporaryDirectory(dir=output and output.resolve().parent, prefix=".catsim-") as scratch:
+            draft = Path(scratch, "draft")
+            yield draft
+            if output is None:
+                sys.stdout.flush()
+                with draft.open("rb") as file:
+                    shutil.copyfileobj(file, sys.stdout.buffer)
+            else:
+                if output.exists():
+                    shutil.copymode(output, draft)
+                draft.replace(output.resolve())
+    except OSError as error:
+        if output is None:
+            raise
+        raise CatsimError(f"{output}: {error.strerror}") from None
+
+
+def write(relation: "DuckDBPyRelation", path: Path, format: str) -> None:
+    columns = [
+        f"{_safe(f'#{number}', str(kind), format)} AS {_header(name, format)}"
+        for number, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
+    ]
+    target = str(path).replace("'", "''")
+    relation.project(", ".join(columns)).query("_result", f"COPY _result TO '{target}' ({_OPTIONS[format]})")
+
+
+def _safe(column: str, kind: str, format: str) -> str:
+    """JSON has no NaN or infinity, and a spreadsheet would run text that starts like a formula."""
+    if format == "json" and kind in ("DOUBLE", "FLOAT"):
+        return f"CASE WHEN isfinite({column}) THEN {column} END"
+    if format in ("csv", "tsv") and kind == "VARCHAR":
+        formula = rf"regexp_matches({column}, '^[-=+@\t\r]') AND try_cast({column} AS DOUBLE) IS NULL"
+        return f"CASE WHEN {formula} THEN '''' || {column} ELSE {column} END"
+    return column
+
+
+def _header(name: str, format: str) -> str:
+    guard = "'" if format in ("csv", "tsv") and name.startswith(tuple("-=+@\t\r")) else ""
+    return quoted(guard + name)
+
+
+def quoted(name: str) -> str:
+    """Any text as an SQL identifier."""
+    return '"' + name.replace('"', '""') + '"'
