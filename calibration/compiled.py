@@ -25,7 +25,21 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 def kernel(function: Function) -> Function:
     """Compile `function` when it is first called. It runs without the GIL."""
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    return _compile(function, allocates=True)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that neither creates nor returns an array, and so need not count references to those it has.
+
+    The counts are atomic, and can take most of a short kernel's time.
+    """
+    return _compile(function, allocates=False)
+
+
+def _compile(function: Function, allocates: bool) -> Function:
+    compiled = numba.njit(
+        nogil=True, error_model="numpy", fastmath=_FAST_MATH, _nrt=allocates, forceinline=True
+    )(function)
     folder = _cache_folder(function.__module__)
     if folder and not numba.config.DISABLE_JIT:
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)

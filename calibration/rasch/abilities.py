@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibration.arrays import Floats
-from calibration.compiled import kernel
+from calibration.compiled import kernel, lean_kernel
 from calibration.responses import DataError
 
 Estimator = Literal["ml", "wle", "eap"]
 
-EXACT = 1e-9  # a tolerance for `solve` that leaves only rounding error
+EXACT = 1e-7  # a tolerance for `solve` that leaves only rounding error
 _OGIVE = 1.702  # a Rasch item is nearly a normal ogive with this SD
 
 
@@ -81,7 +81,7 @@ def extend(curve: Curve, hardness: float) -> Curve:
     )
 
 
-@kernel
+@lean_kernel
 def expand(hardness: Floats, anchor: float) -> Curve:
     """The curve of all these items at `anchor`."""
     curve = Curve(anchor, math.exp(anchor), 0.0, 0.0, 0.0, 0.0, 0.0)
@@ -90,19 +90,19 @@ def expand(hardness: Floats, anchor: float) -> Curve:
     return curve
 
 
-@kernel
+@lean_kernel
 def solve(
     curve: Curve, hardness: Floats, total: int, theta: float, weighted: bool, tolerance: float
 ) -> tuple[Curve, float, float]:
     """The curve, theta and SE where total = S(theta), or if `weighted` (Warm), total = S − S″/2S′.
 
-    Bracketed Newton steps from `theta`, until one is under `tolerance`. They use the curve's Taylor
-    polynomial, and go back to the items only when they stray from its anchor.
+    Bracketed Newton steps from `theta`, until one is under `tolerance`; that last is of second order.
+    They use the curve's Taylor polynomial, and go back to the items only when they stray from its anchor.
     """
     low, high = -math.inf, math.inf
     information = step = bend = 0.0
     for _ in range(200):
-        if abs(theta - curve.anchor) > 20 * tolerance:
+        if abs(theta - curve.anchor) > 2 * tolerance:
             curve = expand(hardness, theta)
         d = theta - curve.anchor
         gap = total - curve.s0 - d * (curve.s1 + d / 2 * (curve.s2 + d / 3 * (curve.s3 + d / 4 * curve.s4)))
@@ -116,7 +116,8 @@ def solve(
             break
         low, high = (theta, high) if gap > 0 else (low, theta)
         theta = theta + step if low < theta + step < high else (low + high) / 2
-    return curve, theta + step, 1 / math.sqrt(information + bend * step)
+    step *= 1 - step * bend / (2 * information)
+    return curve, theta + step, 1 / math.sqrt(information + step * (bend + step * curve.s3 / 2))
 
 
 @kernel
@@ -149,7 +150,7 @@ def prior_grid(mean: float, sd: float, items: int) -> Grid:
     return Grid(nodes, np.exp(nodes), np.exp(-(((nodes - mean) / sd) ** 2) / 2))
 
 
-@kernel
+@lean_kernel
 def absorb(grid: Grid, weights: Floats, hardness: float, right: bool) -> tuple[float, float]:
     """Multiply `weights` by one response's likelihood, in place. Returns the posterior mean and SD."""
     mass = first = second = 0.0

@@ -1,5 +1,6 @@
 """The `catsim` command. Each subcommand imports its machinery when it runs, so that `--help` is quick."""
 
+import gc
 import io
 import sys
 
@@ -27,6 +28,7 @@ def catsim(version: bool = typer.Option(False, "--version", help="Print the vers
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # the default spends a tenth of a run on objects that hold no cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for consoles that are not UTF-8
     try:

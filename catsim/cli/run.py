@@ -30,7 +30,9 @@ def run(
     settings = dict(map(parse_change, changes or [])) | ({} if seed is None else {"seed": seed})
     loaded = catsim.load(scenario, settings)
     if unreachable := out_of_reach(loaded):
-        say(f"{loaded.operations.examinees:,} examinees cannot give every item {unreachable[0]:,} valid cases.")
+        say(
+            f"{loaded.operations.examinees:,} examinees cannot give every item {unreachable[0]:,} valid cases."
+        )
     with progress_bar() as progress:
         database = catsim.run(loaded, db, overwrite=overwrite, progress=progress)
     if format is Format.table:

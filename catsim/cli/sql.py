@@ -20,7 +20,9 @@ EXAMPLES = {
 
 def sql(
     query: Annotated[str | None, Argument(help="DuckDB SQL. Without it, the tables are listed.")] = None,
-    db: Annotated[Path | None, Option(metavar="FILE", help="The database; else the newest under runs/.")] = None,
+    db: Annotated[
+        Path | None, Option(metavar="FILE", help="The database; else the newest under runs/.")
+    ] = None,
     format: FormatOption = Format.table,
     output: Output = None,
 ) -> None:
@@ -34,7 +36,10 @@ def sql(
     if db is None:
         say(f"Reading {database.path}", style="dim")
     if not database.complete:
-        say(f"{database.path} is incomplete: it holds what had finished when it was cut short.", style="yellow")
+        say(
+            f"{database.path} is incomplete: it holds what had finished when it was cut short.",
+            style="yellow",
+        )
     if query is not None:
         emit_query(database, query, format, output)
     else:

@@ -32,7 +32,9 @@ def show_run(scenario: "Scenario", database: "Database") -> None:
         )
         for row in recovery
     ]
-    show_table(Table(["valid cases", "date", "weeks", "examinees", "bias", "RMSE", "coverage", "flagged"], rows))
+    show_table(
+        Table(["valid cases", "date", "weeks", "examinees", "bias", "RMSE", "coverage", "flagged"], rows)
+    )
     show("\nBias and RMSE are of difficulty, in logits; coverage is of 95% intervals.", style="dim")
     if any(row["flagged"] for row in recovery):
         show("Flagged items were all right, all wrong or never seen.", style="dim")
@@ -41,7 +43,8 @@ def show_run(scenario: "Scenario", database: "Database") -> None:
 
 def _test(database: "Database") -> str:
     (test,) = database.sql("FROM decision_accuracy", limit=1)
-    words = f"The test averaged {test['mean_length']:.0f} scored items, with an ability RMSE of {test['theta_rmse']:.2f}."
+    length, rmse = test["mean_length"], test["theta_rmse"]
+    words = f"The test averaged {length:.0f} scored items, with an ability RMSE of {rmse:.2f}."
     if test["pass_rate"] is None:
         return words
     return f"{words}\n{test['pass_rate']:.1%} passed, and {test['accuracy']:.1%} of decisions were right."

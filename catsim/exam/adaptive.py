@@ -1,13 +1,14 @@
 """The scored part of a sitting: select an item, answer it, estimate the ability, and stop when sure."""
 
 import math
+from copy import deepcopy
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from calibration.arrays import Floats, Ints
-from calibration.compiled import kernel
+from calibration.compiled import lean_kernel
 from calibration.rasch.abilities import EXACT, Grid, absorb, expand, extend, owen, prior_grid, solve
 from catsim.exam.pools import Pool, is_right
 from catsim.exam.population import People
@@ -15,7 +16,7 @@ from catsim.exam.selection import Shelf, restock, shelve, take
 from catsim.exam.streams import Purpose, Streams, pick, stream, uniform
 from catsim.scenario.settings import Test
 
-_PROVISIONAL = 0.01  # a last Newton step this small leaves an error near 1e-5
+_PROVISIONAL = 0.1  # a last step this small leaves an error under 1e-4
 
 
 class Scored(NamedTuple):
@@ -32,6 +33,7 @@ class Scored(NamedTuple):
 class _Bank(NamedTuple):
     """Banked difficulties select and score; only answering reads the true ones."""
 
+    shelf: Shelf
     banked_b: Floats
     banked_hardness: Floats
     true_hardness: Floats
@@ -48,6 +50,17 @@ class _Rules(NamedTuple):
     prior_sd: float
     weighted: bool
     eap: bool
+    prior_grid: Grid
+    selection_key: int
+    answer_key: int
+
+
+class _Desk(NamedTuple):
+    """Working space for one sitting at a time."""
+
+    shelf: Shelf
+    given: Floats  # the banked hardness of each item so far
+    weights: Floats  # the posterior, under EAP
 
 
 class AdaptiveTest:
@@ -66,11 +79,13 @@ class AdaptiveTest:
             prior_sd=test.prior.sd,
             weighted=test.estimator == "wle",
             eap=test.estimator == "eap",
+            prior_grid=prior_grid(test.prior.mean, test.prior.sd, test.max_items),
+            selection_key=streams.key(Purpose.SELECTION),
+            answer_key=streams.key(Purpose.SCORED_ANSWER),
         )
-        self._bank = _Bank(banked_b, np.exp(banked_b), np.exp(bank.true_b))
-        self._full = shelve(banked_b, bank.strand, strands, test.prior.mean)
-        self._grid = prior_grid(test.prior.mean, test.prior.sd, test.max_items)
-        self._keys = (streams.key(Purpose.SELECTION), streams.key(Purpose.SCORED_ANSWER))
+        shelf = shelve(banked_b, bank.strand, strands, test.prior.mean)
+        self._bank = _Bank(shelf, banked_b, np.exp(banked_b), np.exp(bank.true_b))
+        self._desk = _Desk(deepcopy(shelf), np.empty(test.max_items), self._rules.prior_grid.weights.copy())
 
     def sit(self, people: People) -> Scored:
         count = len(people.ids)
@@ -83,32 +98,23 @@ class AdaptiveTest:
             theta=np.empty(count),
             se=np.empty(count),
         )
-        shelf = Shelf(*(array.copy() for array in self._full))
-        _sit(self._rules, self._bank, self._grid, self._full, shelf, self._keys, people, scored)
+        _sit(self._rules, self._bank, self._desk, people, scored)
         return scored
 
 
-@kernel
+@lean_kernel
 def _is_decided(rules: _Rules, theta: float, se: float) -> bool:
     return se <= rules.target_se or abs(theta - rules.cut_score) > rules.z * se
 
 
-@kernel
-def _sit(
-    rules: _Rules,
-    bank: _Bank,
-    grid: Grid,
-    full: Shelf,
-    shelf: Shelf,
-    keys: tuple[int, int],
-    people: People,
-    scored: Scored,
-) -> None:
+@lean_kernel
+def _sit(rules: _Rules, bank: _Bank, desk: _Desk, people: People, scored: Scored) -> None:
     """Fill `scored`. Owen's estimate serves until the answers are mixed, and then ML or WLE takes over."""
     max_items = len(rules.strand_order)
-    given, weights = np.empty(max_items), np.empty(len(grid.weights))
+    (shelf, given, weights), grid = desk, rules.prior_grid
     for row in range(len(people.ids)):
-        selections, answers = stream(keys[0], people.ids[row]), stream(keys[1], people.ids[row])
+        selections = stream(rules.selection_key, people.ids[row])
+        answers = stream(rules.answer_key, people.ids[row])
         exp_true_theta = math.exp(people.true_theta[row])
         provisional, theta, se = rules.prior_mean, rules.prior_mean, rules.prior_sd
         curve = expand(given[:0], theta)
@@ -139,4 +145,4 @@ def _sit(
             # ML can take over far from where Owen's estimate was. Selection never moves against an answer.
             provisional = max(provisional, theta) if right else min(provisional, theta)
         scored.length[row], scored.theta[row], scored.se[row] = n, theta, se
-        restock(shelf, full)
+        restock(shelf, bank.shelf)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calibration.arrays import Floats, Ints
-from calibration.compiled import kernel
+from calibration.compiled import lean_kernel
 
 
 class Shelf(NamedTuple):
@@ -34,7 +34,7 @@ def shelve(banked_b: Floats, strand: Ints, strands: int, start: float) -> Shelf:
     return Shelf(b[order], order.astype(np.int32), edges, edges.copy(), sizes - 2)
 
 
-@kernel
+@lean_kernel
 def take(shelf: Shelf, strand: int, theta: float, rank: int) -> int:
     """Remove and return the strand's unused item that is `rank`th nearest to theta, counting from 0."""
     b, item = shelf.b, shelf.item
@@ -52,16 +52,13 @@ def take(shelf: Shelf, strand: int, theta: float, rank: int) -> int:
         left_is_nearer = theta - b[left] <= b[right] - theta
         left -= left_is_nearer
         right += 1 - left_is_nearer
-    if theta - b[left] <= b[right] - theta:
-        chosen = item[left]
-        for k in range(left, below):
-            b[k], item[k] = b[k + 1], item[k + 1]
-        below -= 1
-    else:
-        chosen = item[right]
-        for k in range(right, above, -1):
-            b[k], item[k] = b[k - 1], item[k - 1]
-        above += 1
+    left_is_nearer = theta - b[left] <= b[right] - theta
+    place, edge, towards_gap = (left, below, 1) if left_is_nearer else (right, above, -1)
+    chosen = item[place]
+    while place != edge:
+        b[place], item[place] = b[place + towards_gap], item[place + towards_gap]
+        place += towards_gap
+    below, above = below - left_is_nearer, above + 1 - left_is_nearer
     shelf.edges[strand, 0], shelf.edges[strand, 1] = below, above
     shelf.touched[strand, 0] = min(shelf.touched[strand, 0], left)
     shelf.touched[strand, 1] = max(shelf.touched[strand, 1], right)
@@ -69,7 +66,7 @@ def take(shelf: Shelf, strand: int, theta: float, rank: int) -> int:
     return chosen  # type: ignore[no-any-return]
 
 
-@kernel
+@lean_kernel
 def restock(shelf: Shelf, full: Shelf) -> None:
     """Undo a sitting, copying back only the stretch of each strand that it touched."""
     for strand in range(len(full.unused)):

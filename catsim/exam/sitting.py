@@ -55,7 +55,9 @@ class Exam:
 
     def __init__(self, scenario: Scenario, pools: Pools, streams: Streams) -> None:
         self._scenario, self._pool, self._streams = scenario, pools.field_test, streams
-        self._test = AdaptiveTest(scenario.test, scenario.bank.strands, pools.bank, pools.bank.true_b, streams)
+        self._test = AdaptiveTest(
+            scenario.test, scenario.bank.strands, pools.bank, pools.bank.true_b, streams
+        )
         self._answer_key = streams.key(Purpose.FIELD_TEST_ANSWER)
 
     def sit_block(self, ids: Ints) -> Block:
@@ -65,7 +67,9 @@ class Exam:
         scored = self._test.sit(people)
         slots = draw_slots(streams, ids, scenario.test.min_items, per_examinee)
         answered = slots - np.arange(per_examinee)  # scored items before each slot
-        before_next = np.take_along_axis(scored.provisional, np.minimum(answered, scored.length[:, None] - 1), 1)
+        before_next = np.take_along_axis(
+            scored.provisional, np.minimum(answered, scored.length[:, None] - 1), 1
+        )
         provisional = np.where(answered < scored.length[:, None], before_next, scored.theta[:, None])
         times = draw_times(streams, ids, scored.length + per_examinee, scenario.operations.seconds_per_item)
         return Block(people, scored, slots, provisional, times)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import simpy
 
+from calibration.arrays import Ints
 from catsim.exam.pools import Pools
 from catsim.exam.sitting import Exam, Examinee, Sitting
 from catsim.exam.streams import Streams
@@ -71,7 +72,7 @@ class Programme:
         self.store.add_event(self.now, "closed")
 
     def publish(self) -> Process:
-        live = np.empty(0, np.int32)
+        live: Ints = np.empty(0, np.int32)
         for release in self.publication.releases(self.now):
             if release.time > self.now:
                 yield self.clock.timeout(release.time - self.now)

@@ -19,8 +19,8 @@ class Seeding(Protocol):
 
 
 def seeding_policy(scenario: Scenario, streams: Streams) -> Seeding:
-    policies = {"random": RandomSeeding, "balanced": BalancedSeeding}
-    return policies[scenario.field_test.seeding](streams.key(Purpose.SEEDING))
+    key = streams.key(Purpose.SEEDING)
+    return BalancedSeeding(key) if scenario.field_test.seeding == "balanced" else RandomSeeding(key)
 
 
 class RandomSeeding:

@@ -22,7 +22,11 @@ def examinees_needed(scenario: Scenario, valid_cases: int) -> int:
 def out_of_reach(scenario: Scenario) -> list[int]:
     """The thresholds that `operations.examinees` stops short of, whatever the seeding."""
     limit = scenario.operations.examinees
-    return [cases for cases in scenario.calibration.valid_cases if limit and examinees_needed(scenario, cases) > limit]
+    return [
+        cases
+        for cases in scenario.calibration.valid_cases
+        if limit and examinees_needed(scenario, cases) > limit
+    ]
 
 
 def _content(scenario: Scenario) -> Iterator[Problem]:

@@ -76,7 +76,7 @@ def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
     place: Any = settings
     parts = key.split(".")
     for depth, part in enumerate(parts, 1):
-        index: int | str = part
+        index: Any = part
         if isinstance(place, list) and part.isdecimal() and 1 <= int(part[:9]) <= len(place):
             index = int(part) - 1
         elif not isinstance(place, dict):

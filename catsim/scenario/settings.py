@@ -32,7 +32,7 @@ class Group(Section):
 class Population(Section):
     mean: Logit | None = None
     sd: Spread | None = None
-    groups: tuple[Group, ...] = Field((), max_length=100)
+    groups: tuple[Group, ...] = Field(default=(), max_length=100)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -128,10 +128,10 @@ class FieldTest(Section):
 
 
 class Operations(Section):
-    start: date = Field(date(2027, 1, 4), ge=date(1900, 1, 1), le=date(2500, 1, 1))
+    start: date = Field(default=date(2027, 1, 4), ge=date(1900, 1, 1), le=date(2500, 1, 1))
     arrivals_per_day: Annotated[Number, Field(gt=0, le=1e7)] = 100.0
-    weekdays: tuple[Weight, ...] = Field((1.0,) * 7, min_length=7, max_length=7)
-    months: tuple[Weight, ...] = Field((1.0,) * 12, min_length=12, max_length=12)
+    weekdays: tuple[Weight, ...] = Field(default=(1.0,) * 7, min_length=7, max_length=7)
+    months: tuple[Weight, ...] = Field(default=(1.0,) * 12, min_length=12, max_length=12)
     hours: tuple[Number, Number] = (8.0, 18.0)
     seats: Annotated[Whole, Field(ge=1, le=100_000)] | None = None
     seconds_per_item: Annotated[Number, Field(ge=1, le=3600)] = 60.0

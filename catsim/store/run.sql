@@ -1,4 +1,5 @@
 -- The tables and views of a run. Each trailing comment is stored in the file, with COMMENT ON.
+-- Name every column of a view: DuckDB 1.0 refuses a view whose made-up names differ from its own.
 
 CREATE TABLE run ( -- One row: how this file was made.
     scenario VARCHAR NOT NULL, -- The resolved scenario, defaults included, as JSON.
@@ -75,13 +76,7 @@ CREATE TABLE events ( -- What happened to the programme or to an item.
     calibration_id INTEGER -- The calibration, if there was one.
 );
 
-CREATE VIEW progress ( -- A row for each day on which a sitting finished, with totals at its end.
-    day, -- The date.
-    examinees, -- Sittings finished so far.
-    min_valid_cases, -- Valid cases of the field-test item with fewest.
-    mean_valid_cases, -- Their mean over the field-test pool.
-    max_valid_cases -- Those of the item with most.
-) AS
+CREATE VIEW progress AS -- A row for each day on which a sitting finished, with totals at its end.
 WITH days AS (
     SELECT finished_at::DATE AS day, sum(count(*)) OVER (ORDER BY finished_at::DATE) AS examinees
     FROM examinees GROUP BY finished_at::DATE
@@ -93,18 +88,22 @@ WITH days AS (
     SELECT day, examinees, sum(coalesce(cases, 0)) OVER (PARTITION BY item_id ORDER BY day) AS cases
     FROM days CROSS JOIN items LEFT JOIN gained USING (day, item_id) WHERE role = 'field_test'
 )
-SELECT day, examinees::BIGINT, min(cases)::BIGINT, avg(cases), max(cases)::BIGINT
+SELECT
+    day, -- The date.
+    examinees::BIGINT AS examinees, -- Sittings finished so far.
+    min(cases)::BIGINT AS min_valid_cases, -- Valid cases of the field-test item with fewest.
+    avg(cases) AS mean_valid_cases, -- Their mean over the field-test pool.
+    max(cases)::BIGINT AS max_valid_cases -- Those of the item with most.
 FROM so_far GROUP BY day, examinees ORDER BY day;
 
-CREATE VIEW valid_cases ( -- A row a field-test item, at the end of the run.
+CREATE VIEW valid_cases AS -- A row a field-test item, at the end of the run.
+SELECT
     item_id, -- See items.
     name, -- The item's name.
     strand, -- The content area.
-    responses, -- Times it was given.
-    valid_cases, -- Responses that count.
+    coalesce(given, 0) AS responses, -- Times it was given.
+    coalesce(cases, 0) AS valid_cases, -- Responses that count.
     mean_score -- Over the valid cases: for a Rasch item, the proportion correct.
-) AS
-SELECT item_id, name, strand, coalesce(given, 0), coalesce(cases, 0), mean_score
 FROM items LEFT JOIN (
     SELECT item_id, count(*) AS given, count(*) FILTER (WHERE is_valid) AS cases,
         avg(score) FILTER (WHERE is_valid) AS mean_score
@@ -112,59 +111,48 @@ FROM items LEFT JOIN (
 ) USING (item_id)
 WHERE role = 'field_test' ORDER BY item_id;
 
-CREATE VIEW exposure ( -- A row an item: how often it was seen.
+CREATE VIEW exposure AS -- A row an item: how often it was seen.
+SELECT
     item_id, -- See items.
     name, -- The item's name.
     role, -- operational or field_test.
     strand, -- The content area.
     true_b, -- True difficulty.
-    responses, -- Times it was given.
-    rate -- The share of sittings that had it.
-) AS
-SELECT item_id, name, role, strand, true_b, coalesce(given, 0),
-    coalesce(given, 0) / (SELECT nullif(count(*), 0) FROM examinees)
+    coalesce(given, 0) AS responses, -- Times it was given.
+    coalesce(given, 0) / (SELECT nullif(count(*), 0) FROM examinees) AS rate -- The share of sittings that had it.
 FROM items LEFT JOIN (SELECT item_id, count(*) AS given FROM responses GROUP BY item_id) USING (item_id)
 ORDER BY item_id;
 
-CREATE VIEW recovery ( -- A row for each calibration and parameter: the estimates against the truth.
+CREATE VIEW recovery AS -- A row for each calibration and parameter: the estimates against the truth.
+SELECT
     calibration_id, -- See calibrations.
     threshold, -- Valid cases that every item had reached.
-    date, -- When it fired.
-    weeks, -- Since the programme opened.
+    triggered_at::DATE AS date, -- When it fired.
+    (epoch(triggered_at) - (SELECT epoch(min(occurred_at)) FROM events)) / 604800 AS weeks, -- Since the opening.
     examinees, -- Sittings finished by then.
     parameter, -- As in estimates.
-    items, -- Items with an estimate, flagged ones included.
-    flagged, -- Items with a flag.
-    bias, -- Mean of estimate minus true value.
-    mae, -- Mean absolute error.
-    rmse, -- Root mean squared error.
-    mean_se, -- Mean standard error.
-    coverage, -- The share of 95% intervals that hold the true value.
-    correlation -- Of estimates with true values.
-) AS
-SELECT calibration_id, threshold, triggered_at::DATE,
-    (epoch(triggered_at) - (SELECT epoch(min(occurred_at)) FROM events)) / 604800,
-    examinees, parameter, count(estimate), count(flag),
-    avg(estimate - true_value), avg(abs(estimate - true_value)), sqrt(avg(pow(estimate - true_value, 2))),
-    avg(se), avg((abs(estimate - true_value) <= 1.959964 * se)::INTEGER),
-    CASE WHEN var_pop(estimate) > 0 AND var_pop(true_value) > 0 THEN corr(estimate, true_value) END
-FROM calibrations JOIN estimates USING (calibration_id)
+    count(estimate) AS items, -- Items with an estimate, flagged ones included.
+    count(flag) AS flagged, -- Items with a flag.
+    avg(error) AS bias, -- Mean of estimate minus true value.
+    avg(abs(error)) AS mae, -- Mean absolute error.
+    sqrt(avg(error * error)) AS rmse, -- Root mean squared error.
+    avg(se) AS mean_se, -- Mean standard error.
+    avg((abs(error) <= 1.959964 * se)::INTEGER) AS coverage, -- The share of 95% intervals that hold the true value.
+    nullif(corr(estimate, true_value), 'nan') AS correlation -- Of estimates with true values.
+FROM calibrations JOIN (SELECT *, estimate - true_value AS error FROM estimates) USING (calibration_id)
 GROUP BY calibration_id, threshold, triggered_at, examinees, parameter ORDER BY calibration_id, parameter;
 
-CREATE VIEW decision_accuracy ( -- The scored test: a row a group, after one for everybody if there are several.
+CREATE VIEW decision_accuracy AS -- The scored test: a row a group, after one for everybody if there are several.
+SELECT
     group_name, -- The population group; NULL for everybody.
-    examinees, -- Sittings finished.
-    mean_length, -- Scored items a sitting.
-    theta_bias, -- Mean of estimated minus true ability.
-    theta_rmse, -- Its root mean square.
-    pass_rate, -- The share who passed.
-    accuracy, -- The share whose result is the one their true ability deserves.
-    false_pass_rate, -- The share of all who passed with a true ability under the cut score.
-    false_fail_rate -- The share of all who failed with a true ability at or above it.
-) AS
-SELECT group_name, count(*), avg(test_length), avg(theta - true_theta), sqrt(avg(pow(theta - true_theta, 2))),
-    avg(passed::INTEGER), avg((passed = able)::INTEGER),
-    avg((passed > able)::INTEGER), avg((passed < able)::INTEGER)
+    count(*) AS examinees, -- Sittings finished.
+    avg(test_length) AS mean_length, -- Scored items a sitting.
+    avg(theta - true_theta) AS theta_bias, -- Mean of estimated minus true ability.
+    sqrt(avg(pow(theta - true_theta, 2))) AS theta_rmse, -- Its root mean square.
+    avg(passed::INTEGER) AS pass_rate, -- The share who passed.
+    avg((passed = able)::INTEGER) AS accuracy, -- The share whose result is the one their true ability deserves.
+    avg((passed > able)::INTEGER) AS false_pass_rate, -- The share of all who passed, though under the cut score.
+    avg((passed < able)::INTEGER) AS false_fail_rate -- The share of all who failed, though at or above it.
 FROM (
     SELECT *, true_theta >= (SELECT json_extract_string(scenario, '$.test.cut_score')::DOUBLE FROM run) AS able
     FROM examinees

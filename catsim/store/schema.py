@@ -7,8 +7,11 @@ from duckdb import DuckDBPyConnection
 
 FORMAT_VERSION = 1
 
-_RELATION = re.compile(r"^CREATE (TABLE|VIEW) (\w+) \( -- (.*)\n((?:    .*\n)+)", re.MULTILINE)
-_COLUMN = re.compile(r"^    (\w+).* -- (.*)$", re.MULTILINE)
+_RELATION = re.compile(r"^CREATE (TABLE|VIEW) (\w+) \S+ -- ([^\n]*)\n(.*?);$", re.MULTILINE | re.DOTALL)
+_COLUMN = {
+    "TABLE": re.compile(r"^    (\w+).* -- (.*)$", re.MULTILINE),
+    "VIEW": re.compile(r"(\w+),? -- (.*)$", re.MULTILINE),
+}
 
 
 def create_schema(connection: DuckDBPyConnection, name: str) -> None:
@@ -16,5 +19,5 @@ def create_schema(connection: DuckDBPyConnection, name: str) -> None:
     comments = {}
     for kind, relation, comment, columns in _RELATION.findall(script):
         comments[f"{kind} {relation}"] = comment
-        comments |= {f'COLUMN {relation}."{column}"': text for column, text in _COLUMN.findall(columns)}
+        comments |= {f'COLUMN {relation}."{column}"': text for column, text in _COLUMN[kind].findall(columns)}
     connection.execute(script + "".join(f"COMMENT ON {on} IS $${text}$$;" for on, text in comments.items()))

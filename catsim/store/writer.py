@@ -142,7 +142,9 @@ class RunStore:
             "SELECT examinee_id, item_id, score FROM responses WHERE is_field_test AND is_valid"
         ).fetchnumpy()
         person = _places(np.asarray(people["examinee_id"]))[cases.pop("examinee_id")]
-        item = _places(items + self._first_id, self._first_id + len(self._pools.field_test))[cases.pop("item_id")]
+        item = _places(items + self._first_id, self._first_id + len(self._pools.field_test))[
+            cases.pop("item_id")
+        ]
         due = slice(None) if len(items) == len(self._pools.field_test) else item >= 0
         responses = Responses.long(
             person[due], item[due], cases["score"][due], persons=len(people["theta"]), items=len(items)

@@ -37,7 +37,9 @@ def staged(output: Path | None, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     try:
         if output and output.exists():
             if output.suffix in (".duckdb", ".wal") or any(output.samefile(path) for path in inputs):
-                raise CatsimError(f"{output}: a database or an input is never overwritten. Choose another name.")
+                raise CatsimError(
+                    f"{output}: a database or an input is never overwritten. Choose another name."
+                )
             if not output.is_file():
                 raise CatsimError(f"{output}: not an ordinary file")
         with TemporaryDirectory(dir=output and output.resolve().parent, prefix=".catsim-") as scratch:

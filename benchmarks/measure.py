@@ -1,0 +1,60 @@
+"""Timing whole processes, and the separate environments that peers run in."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import venv
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+HERE = Path(__file__).resolve().parent
+SCENARIOS = HERE.parent / "scenarios"
+CATSIM = [sys.executable, "-m", "catsim"]
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.wall:.2f} s, {self.cpu:.2f} CPU s, {self.megabytes:,.0f} MB"
+
+
+# A small parent for the command, since a child's peak memory starts from that of its parent.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+megabyte = 2**20 if sys.platform == "darwin" else 2**10
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / megabyte)
+"""
+
+
+def cost(command: Sequence[object], repeats: int = 1, **environment: str) -> Cost:
+    """The median cost of a command, each time run in an empty folder. Needs Linux or macOS."""
+    launch, costs = [sys.executable, "-c", _LAUNCHER, *map(str, command)], []
+    for _ in range(repeats):
+        with tempfile.TemporaryDirectory() as folder:
+            result = subprocess.run(launch, cwd=folder, env=os.environ | environment, capture_output=True, text=True)
+        if result.returncode:
+            sys.exit(result.stderr)
+        costs.append(map(float, result.stdout.split()))
+    return Cost(*map(median, zip(*costs, strict=True)))
+
+
+def peer(script: str, requirement: str, *arguments: object) -> Any:
+    """Run `peers/<script>.py` in an environment of its own, and return the JSON that it prints."""
+    home = HERE / ".peers" / requirement.partition("=")[0]
+    python = home / "bin" / "python"
+    if not python.exists():
+        venv.create(home, with_pip=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", requirement], check=True)
+    command = [python, HERE / "peers" / f"{script}.py", *map(str, arguments)]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)

@@ -1,0 +1,52 @@
+"""The adaptive test and `catsim run`, beside PyPI mirt's Rust path."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from measure import CATSIM, SCENARIOS, cost, peer
+
+import catsim
+from catsim.exam.adaptive import AdaptiveTest
+from catsim.exam.pools import build_pools
+from catsim.exam.population import draw_people
+from catsim.exam.streams import Streams
+
+SEED150 = SCENARIOS / "seed150.toml"
+
+
+def main() -> None:
+    scenario = catsim.load(SEED150)
+    bank, streams = build_pools(scenario).bank, Streams(scenario.seed)
+    test = AdaptiveTest(scenario.test, scenario.bank.strands, bank, bank.true_b, streams)
+    blocks = [draw_people(scenario.population, streams, ids) for ids in np.arange(204_800).reshape(-1, 1024)]
+    test.sit(blocks[0])
+    rates = []
+    for _ in range(3):
+        start = time.process_time()
+        length = np.mean([test.sit(people).length for people in blocks])
+        rates.append(204_800 / (time.process_time() - start))
+
+    with tempfile.TemporaryDirectory() as folder:
+        job = Path(folder, "job.npz")
+        np.savez(job, b=bank.true_b, theta=blocks[0].true_theta, length=round(length))
+        rust = peer("mirt_cat", "mirt==1.2.*", job)["per_cpu_second"]
+        print(f"mirt, Rust path, {length:.0f} items: {rust:,.0f} examinees a CPU second")
+        print(f"kernel: {max(rates):,.0f} a CPU second, {max(rates) / rust:.0f}× mirt")
+
+        database = Path(folder, "run.duckdb")
+        print("seed150, first run:", cost([*CATSIM, "run", SEED150], NUMBA_CACHE_DIR=folder))
+        cost([*CATSIM, "run", SEED150, "--db", database])
+        print("seed150:", cost([*CATSIM, "run", SEED150], repeats=5))
+        print("--help:", cost([*CATSIM, "--help"], repeats=5))
+        print("sql:", cost([*CATSIM, "sql", "FROM recovery", "--db", database], repeats=5))
+
+    for examinees in (100_000, 1_000_000):
+        spent = cost([*CATSIM, "run", SEED150, "--set", f"operations.examinees={examinees}"])
+        rate = examinees / spent.cpu
+        print(f"{examinees:,} examinees: {spent}; {rate:,.0f} a CPU second, {rate / rust:.0f}× mirt")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,128 @@
+import csv
+import json
+import os
+import subprocess
+
+import duckdb
+import pytest
+from support import one, small
+
+import catsim
+
+
+def test_every_table_and_column_is_documented(paper_run):
+    assert None not in paper_run.contents()["about"]
+    assert one(paper_run, "SELECT count(*) > 80, count(*) = count(comment) FROM duckdb_columns") == (
+        True,
+        True,
+    )
+
+
+def test_the_file_is_in_duckdb_1_storage(paper_run):
+    tags = one(paper_run, "SELECT tags FROM duckdb_databases WHERE path IS NOT NULL")
+    assert tags["storage_version"].startswith("v1.0.0")
+    assert one(paper_run, "SELECT format_version, seed, status FROM run") == (1, 2015, "complete")
+
+
+@pytest.mark.skipif("OLD_DUCKDB_PYTHON" not in os.environ, reason="needs a Python with DuckDB 1.0; see .ci/run")
+def test_duckdb_1_0_reads_every_table_and_view(paper_run):
+    names = paper_run.contents()["name"]
+    code = f"""import duckdb
+connection = duckdb.connect({str(paper_run.path)!r}, read_only=True)
+print([len(connection.sql(f"FROM {{name}} LIMIT 2000").fetchall()) for name in {names}])"""
+    counts = subprocess.check_output([os.environ["OLD_DUCKDB_PYTHON"], "-c", code], text=True)
+    assert json.loads(counts) == [len(paper_run.sql(f"FROM {name}", limit=2000)) for name in names]
+
+
+def test_the_stored_scenario_is_the_one_that_ran(simulate):
+    scenario = small(5)
+    assert (
+        catsim.Scenario.model_validate_json(one(simulate(scenario), "SELECT scenario FROM run")) == scenario
+    )
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "DELETE FROM responses",
+        "SELECT 1; DROP TABLE run",
+        "COPY items TO '{folder}/out.csv'",
+        "COPY (PIVOT items ON role) TO '{database}'",
+        "EXPLAIN ANALYZE COPY items TO '{database}'",
+        "FROM read_text('{folder}/other.txt')",
+        "ATTACH '{folder}/new.duckdb'",
+        "SET enable_external_access = true",
+        "",
+    ],
+)
+def test_sql_changes_nothing_and_reads_no_other_file(paper_run, tmp_path, query):
+    (tmp_path / "other.txt").write_text("private")
+    before = paper_run.path.read_bytes()
+    with pytest.raises(catsim.CatsimError):
+        paper_run.sql(query.format(folder=tmp_path, database=paper_run.path))
+    assert paper_run.path.read_bytes() == before
+    assert [path.name for path in tmp_path.iterdir()] == ["other.txt"]
+
+
+def test_pivot_and_describe_are_queries(paper_run):
+    assert one(paper_run, "PIVOT (SELECT role FROM items) ON role;") == (150, 1602)
+    assert len(paper_run.sql("DESCRIBE items")) == 5
+
+
+def test_exports_round_trip_and_keep_text_as_text(paper_run, tmp_path):
+    query = "SELECT '=1+1' AS name, '-2' AS code, -0.5::DOUBLE AS b, 'nan'::DOUBLE AS se"
+    for suffix in ("csv", "json", "parquet"):
+        paper_run.export(query, tmp_path / f"it's.{suffix}")
+    assert list(csv.reader((tmp_path / "it's.csv").read_text().splitlines()))[1] == [
+        "'=1+1",
+        "-2",
+        "-0.5",
+        "nan",
+    ]
+    assert json.loads((tmp_path / "it's.json").read_text()) == [
+        {"name": "=1+1", "code": "-2", "b": -0.5, "se": None}
+    ]
+    assert duckdb.read_parquet(str(tmp_path / "it's.parquet")).fetchall()[0][:3] == ("=1+1", "-2", -0.5)
+
+
+def test_a_failed_export_leaves_the_old_file(paper_run, tmp_path):
+    output = tmp_path / "out.csv"
+    output.write_text("old")
+    with pytest.raises(catsim.CatsimError, match="late"):
+        paper_run.export("SELECT if(examinee_id < 9000, 'x', error('late')) FROM responses", output)
+    assert list(tmp_path.iterdir()) == [output] and output.read_text() == "old"
+    with pytest.raises(catsim.CatsimError, match="never overwritten"):
+        paper_run.export("FROM run", paper_run.path, "csv")
+
+
+def test_only_a_database_of_ours_is_overwritten_and_only_when_asked(tmp_path):
+    path, notes = tmp_path / "run.duckdb", tmp_path / "notes.csv"
+    catsim.run(small(2), path)
+    with pytest.raises(catsim.CatsimError, match="exists already"):
+        catsim.run(small(3), path)
+    assert one(catsim.run(small(4), path, overwrite=True), "SELECT count(*) FROM examinees") == 4
+    notes.write_text("format_version,status\n1,mine\n")
+    with pytest.raises(catsim.CatsimError, match="not a catsim database"):
+        catsim.run(small(2), notes, overwrite=True)
+    assert notes.read_text().endswith("mine\n")
+
+
+def test_a_newer_format_is_refused(simulate):
+    path = simulate(small(1)).path
+    with duckdb.connect(path) as connection:
+        connection.execute("UPDATE run SET format_version = 99")
+    with pytest.raises(catsim.CatsimError, match="newer catsim"):
+        catsim.Database(path)
+
+
+def test_an_interrupted_run_keeps_its_finished_examinees(tmp_path):
+    def interrupt(share, words):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        catsim.run(small(5000), tmp_path / "cut.duckdb", progress=interrupt)
+    database = catsim.Database(tmp_path / "cut.duckdb")
+    assert not database.complete
+    assert one(
+        database, "SELECT count(*), sum(test_length + 15) = (SELECT count(*) FROM responses) FROM examinees"
+    ) == (512, True)
