@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import venv
 from collections.abc import Sequence
 from pathlib import Path
@@ -42,7 +41,9 @@ def cost(command: Sequence[object], repeats: int = 1, **environment: str) -> Cos
     launch, costs = [sys.executable, "-c", _LAUNCHER, *map(str, command)], []
     for _ in range(repeats):
         with tempfile.TemporaryDirectory() as folder:
-            result = subprocess.run(launch, cwd=folder, env=os.environ | environment, capture_output=True, text=True)
+            result = subprocess.run(
+                launch, cwd=folder, env=os.environ | environment, capture_output=True, text=True
+            )
         if result.returncode:
             sys.exit(result.stderr)
         costs.append(map(float, result.stdout.split()))

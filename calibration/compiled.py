@@ -31,14 +31,14 @@ def kernel(function: Function) -> Function:
 def lean_kernel(function: Function) -> Function:
     """A kernel that neither creates nor returns an array, and so need not count references to those it has.
 
-    The counts are atomic, and can take most of a short kernel's time.
+    Those counts, and passing arrays in a call, can take most of a short kernel's time. So it is also inlined.
     """
     return _compile(function, allocates=False)
 
 
 def _compile(function: Function, allocates: bool) -> Function:
     compiled = numba.njit(
-        nogil=True, error_model="numpy", fastmath=_FAST_MATH, _nrt=allocates, forceinline=True
+        nogil=True, error_model="numpy", fastmath=_FAST_MATH, _nrt=allocates, forceinline=not allocates
     )(function)
     folder = _cache_folder(function.__module__)
     if folder and not numba.config.DISABLE_JIT:

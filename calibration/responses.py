@@ -50,6 +50,15 @@ class Responses:
         person, item = np.nonzero(~np.isnan(scores))
         return cls.long(person, item, scores[person, item], persons=len(scores), items=scores.shape[1])
 
+    def groups(self, group: ArrayLike | None, limit: int) -> tuple[Ints, int]:
+        """Each person's group, counting from 0, and how many groups there are. None puts all in one."""
+        membership, groups = _indices("group", np.zeros(self.persons) if group is None else group, None)
+        if len(membership) != self.persons:
+            raise DataError(f"group must hold one number for each of the {self.persons} persons")
+        if groups > limit:
+            raise DataError(f"there are {groups:,} groups; the limit is {limit}")
+        return membership, groups
+
     def per_person(self, name: str, values: ArrayLike) -> Floats:
         """`values` as floats, checked to be one finite number a person."""
         array = np.ascontiguousarray(values, dtype=float)

@@ -24,3 +24,8 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace the database at 
 Changes = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a scenario setting. Repeatable.")
 ]
+
+
+def db_flag(db: Path | None) -> str:
+    """What a suggested command needs in order to open the same database."""
+    return "" if db is None else f' --db "{db}"' if " " in str(db) else f" --db {db}"

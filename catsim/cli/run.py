@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import catsim
-from catsim.cli.options import Changes, Format, FormatOption, NewDatabase, Overwrite
+from catsim.cli.options import Changes, Format, FormatOption, NewDatabase, Overwrite, db_flag
 from catsim.cli.output import emit_query
 from catsim.cli.summary import show_run
 from catsim.cli.terminal import progress_bar, say
@@ -39,5 +39,4 @@ def run(
         show_run(loaded, database)
     else:
         emit_query(database, "FROM recovery", format)
-    which = "" if db is None else f' --db "{db}"' if " " in str(db) else f" --db {db}"
-    say(f"\nWrote {database.path}. Next, see its tables and example queries: catsim sql{which}")
+    say(f"\nWrote {database.path}. Next, see its tables and example queries: catsim sql{db_flag(db)}")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from catsim.cli.options import Format, FormatOption, Output
+from catsim.cli.options import Format, FormatOption, Output, db_flag
 from catsim.cli.output import emit, emit_query
 from catsim.cli.terminal import say, show
 
@@ -47,6 +47,6 @@ def sql(
         if format is Format.table and output is None:
             for question, example in EXAMPLES.items():
                 show(f"\n{question}", style="bold")
-                show(f'  catsim sql "{example}"')
+                show(f'  catsim sql "{example}"{db_flag(db)}')
     if output is not None:
         say(f"Wrote {output}")

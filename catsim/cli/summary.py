@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from catsim.cli.terminal import show, show_table
+from catsim.cli.terminal import counted, show, show_table
 from catsim.tables.table import Table
 
 if TYPE_CHECKING:
@@ -11,21 +11,26 @@ if TYPE_CHECKING:
 
 
 def show_run(scenario: "Scenario", database: "Database") -> None:
-    field_test, recovery = scenario.field_test, list(database.sql("FROM recovery"))
+    recovery = list(database.sql("FROM recovery"))
     last = recovery[-1]
-    goal = "were calibrated" if last["threshold"] is None else f"reached {last['threshold']:,} valid cases"
-    show(
-        f"{field_test.size:,} new items {goal} after {last['examinees']:,} examinees "
-        f"and {last['weeks']:.1f} weeks.\n",
-        style="bold",
-    )
+    items, examinees = counted(last["items"], "new item"), counted(last["examinees"], "examinee")
+    if last["items"] < scenario.field_test.size:
+        outcome = f"Only {items} of {scenario.field_test.size:,} had any valid case"
+    else:
+        outcome = f"{items} reached {counted(last['min_valid_cases'], 'valid case')}"
+    show(f"{outcome} after {examinees} and {last['weeks']:.1f} weeks.", style="bold")
+    if missed := [
+        f"{cases:,}" for cases in scenario.calibration.valid_cases if cases > last["min_valid_cases"]
+    ]:
+        show(f"Thresholds not reached: {'; '.join(missed)}.")
+    show()
     rows = [
         (
-            "end" if row["threshold"] is None else f"{row['threshold']:,}",
+            f"{row['min_valid_cases']:,}",
             row["date"],
             f"{row['weeks']:.1f}",
             f"{row['examinees']:,}",
-            f"{row['bias']:+.3f}",
+            f"{row['bias']:+z.3f}",
             f"{row['rmse']:.3f}",
             f"{row['coverage']:.0%}",
             row["flagged"],

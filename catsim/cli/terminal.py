@@ -8,17 +8,17 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from numbers import Number
 from typing import Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table as RichTable
 
 from catsim.tables.table import Table
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-_FIGURE = re.compile(r"[-+]?[\d,.]+%?( ± [\d.]+)?")
+_FIGURE = re.compile(r"[-+]?[\d,.]+(%|e-\d+)?( ± [\d.]+)?")
 
 
 def _console(stderr: bool = False, width: int | None = None) -> Console:
@@ -29,7 +29,7 @@ _messages = _console(stderr=True)
 
 
 def say(message: str, style: str | None = None) -> None:
-    _messages.print(_printable(message), style=style, soft_wrap=True)
+    _messages.print(_printable(message), style=style, soft_wrap=not sys.stderr.isatty())
 
 
 def show(text: str = "", style: str | None = None) -> None:
@@ -37,15 +37,39 @@ def show(text: str = "", style: str | None = None) -> None:
 
 
 def show_table(table: Table, wrap: bool = False) -> None:
-    """No value is ever cut short: a wide table runs past the screen's edge, unless it is prose to `wrap`."""
+    """No value is cut short. On a terminal a wide table continues below, unless it is prose to `wrap`."""
+    names, cells = list(map(_printable, table.columns)), [list(map(_cell, row)) for row in table.rows]
+    widths = [max(map(cell_len, column)) for column in zip(names, *cells, strict=True)]
     terminal = sys.stdout.isatty()
-    grid = RichTable(box=box.SIMPLE_HEAD if terminal else None, show_edge=False, pad_edge=False)
-    for name in table.columns:
-        numeric = any(isinstance(value, Number) or _FIGURE.fullmatch(str(value)) for value in table[name])
-        grid.add_column(_printable(name), justify="right" if numeric else "left", overflow="fold")
-    for row in table.rows:
-        grid.add_row(*map(_cell, row))
-    _console(width=None if wrap and terminal else 1_000_000).print(grid)
+    console = _console(width=None if terminal else 1_000_000)
+    parts = [[0]]
+    for k in range(1, len(names)):
+        if (
+            not wrap
+            and len(parts[-1]) > 1
+            and sum(widths[c] + 2 for c in parts[-1]) + widths[k] > console.width
+        ):
+            parts.append([0])
+        parts[-1].append(k)
+    for part in parts:
+        grid = RichTable(
+            box=box.SIMPLE_HEAD if terminal else None,
+            show_edge=False,
+            pad_edge=False,
+            collapse_padding=terminal,
+        )
+        for k in part:
+            numeric = any(_FIGURE.fullmatch(row[k]) for row in cells)
+            grid.add_column(names[k], justify="right" if numeric else "left", overflow="fold")
+        for row in cells:
+            grid.add_row(*(row[k] for k in part))
+        with console.capture() as drawn:
+            console.print(grid)
+        print("" if part is parts[0] else "\n", re.sub(" +\n", "\n", drawn.get()), sep="", end="")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _cell(value: Any) -> str:

@@ -16,6 +16,7 @@ from catsim.exam.selection import Shelf, restock, shelve, take
 from catsim.exam.streams import Purpose, Streams, pick, stream, uniform
 from catsim.scenario.settings import Test
 
+_PRECISE = 0.33  # an SE, reached in about 40 items
 _PROVISIONAL = 0.1  # a last step this small leaves an error under 1e-4
 
 
@@ -28,6 +29,7 @@ class Scored(NamedTuple):
     length: Ints
     theta: Floats
     se: Floats
+    link: Floats  # two columns: the centre and SD of a normal curve that stands in for the likelihood
 
 
 class _Bank(NamedTuple):
@@ -60,7 +62,7 @@ class _Desk(NamedTuple):
 
     shelf: Shelf
     given: Floats  # the banked hardness of each item so far
-    weights: Floats  # the posterior, under EAP
+    weights: Floats  # a posterior on the prior's grid
 
 
 class AdaptiveTest:
@@ -97,6 +99,7 @@ class AdaptiveTest:
             length=np.empty(count, np.int32),
             theta=np.empty(count),
             se=np.empty(count),
+            link=np.empty((count, 2)),
         )
         _sit(self._rules, self._bank, self._desk, people, scored)
         return scored
@@ -118,8 +121,8 @@ def _sit(rules: _Rules, bank: _Bank, desk: _Desk, people: People, scored: Scored
         exp_true_theta = math.exp(people.true_theta[row])
         provisional, theta, se = rules.prior_mean, rules.prior_mean, rules.prior_sd
         curve = expand(given[:0], theta)
-        for k in range(len(weights) if rules.eap else 0):
-            weights[k] = grid.weights[k]
+        if rules.eap:
+            _start(grid, weights)
         n = total = 0
         while n < max_items:
             strand = rules.strand_order[n]
@@ -145,4 +148,25 @@ def _sit(rules: _Rules, bank: _Bank, desk: _Desk, people: People, scored: Scored
             # ML can take over far from where Owen's estimate was. Selection never moves against an answer.
             provisional = max(provisional, theta) if right else min(provisional, theta)
         scored.length[row], scored.theta[row], scored.se[row] = n, theta, se
+        scored.link[row, 0], scored.link[row, 1] = _link(rules, desk, scored.score[row, :n], theta, se)
         restock(shelf, bank.shelf)
+
+
+@lean_kernel
+def _link(rules: _Rules, desk: _Desk, scores: Ints, theta: float, se: float) -> tuple[float, float]:
+    """A precise ML or WLE estimate describes its likelihood well. Otherwise divide the prior out of the posterior."""
+    if not rules.eap:
+        if se < _PRECISE:
+            return theta, se
+        _start(rules.prior_grid, desk.weights)
+        for k in range(len(scores)):
+            theta, se = absorb(rules.prior_grid, desk.weights, desk.given[k], scores[k] == 1)
+    precision = max(1 / se**2 - 1 / rules.prior_sd**2, 0.01)
+    centre = theta + (theta - rules.prior_mean) / rules.prior_sd**2 / precision
+    return min(max(centre, -50.0), 50.0), precision**-0.5
+
+
+@lean_kernel
+def _start(prior: Grid, weights: Floats) -> None:
+    for k in range(len(weights)):
+        weights[k] = prior.weights[k]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from datetime import date
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -24,16 +25,24 @@ def _lower_case(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
-def _whole(value: Any) -> Any:
-    """Let 1e6 and 150.0 stand for whole numbers."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"should be a number, not {str(value).lower()}")
+    return value
+
+
+def _not_number(value: Any) -> Any:
+    if isinstance(value, int | float) or str(value).isdecimal():
+        raise ValueError(f"should be a date such as 2027-01-04, not {value}")
+    return value
 
 
 OneOrMore = BeforeValidator(_as_list)
 AnyCase = BeforeValidator(_lower_case)
 
-Whole = Annotated[int, Field(strict=True), BeforeValidator(_whole)]
-Number = Annotated[float, Field(strict=True)]
+Day = Annotated[date, Field(ge=date(1900, 1, 1), le=date(2500, 1, 1)), BeforeValidator(_not_number)]
+Whole = Annotated[int, BeforeValidator(_not_boolean)]
+Number = Annotated[float, BeforeValidator(_not_boolean)]
 Logit = Annotated[Number, Field(ge=-15, le=15)]
 Spread = Annotated[Number, Field(ge=0, le=5)]
 Share = Annotated[Number, Field(gt=0, le=1)]

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from os import PathLike
 from pathlib import Path
@@ -43,14 +44,14 @@ def load(source: str | PathLike[str] | Scenario, changes: Mapping[str, Any] | No
 
 
 def parse_change(text: str) -> tuple[str, Any]:
-    """KEY=VALUE, where the value is TOML or a bare word."""
+    """KEY=VALUE, where the value is TOML, a list without its brackets, a bare word, or nothing for the default."""
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
         raise CatsimError(f"--set {text}: write KEY=VALUE, as in field_test.size=200")
-    try:
-        return key.strip(), tomllib.loads(f"value = {value}")["value"]
-    except (ValueError, RecursionError):
-        return key.strip(), value.strip()
+    for toml in (value, f"[{value}]"):
+        with suppress(ValueError, RecursionError):
+            return key.strip(), tomllib.loads(f"value = {toml}")["value"] if value.strip() else None
+    return key.strip(), value.strip()
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -120,10 +121,8 @@ def _cause(error: ErrorDetails) -> str:
             return str(error["ctx"]["error"])
         case "model_type":
             return "should be a table of settings"
-        case "too_short" | "too_long":
-            context = error["ctx"]
-            bound = f"at least {context['min_length']}" if "min_length" in context else ""
-            return f"should have {bound or 'at most ' + str(context['max_length'])} values"
+        case "too_long":
+            return f"should have at most {error['ctx']['max_length']} values"
     message = error["msg"].removeprefix("Input ").replace("a valid tuple", "a list")
     return f"{message}, not {error['input']!r:.60}"
 

@@ -3,10 +3,11 @@
 from datetime import date
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from catsim.scenario.fields import (
     AnyCase,
+    Day,
     Headcount,
     Length,
     Logit,
@@ -128,10 +129,10 @@ class FieldTest(Section):
 
 
 class Operations(Section):
-    start: date = Field(default=date(2027, 1, 4), ge=date(1900, 1, 1), le=date(2500, 1, 1))
+    start: Day = date(2027, 1, 4)
     arrivals_per_day: Annotated[Number, Field(gt=0, le=1e7)] = 100.0
-    weekdays: tuple[Weight, ...] = Field(default=(1.0,) * 7, min_length=7, max_length=7)
-    months: tuple[Weight, ...] = Field(default=(1.0,) * 12, min_length=12, max_length=12)
+    weekdays: tuple[Weight, ...] = (1.0,) * 7
+    months: tuple[Weight, ...] = (1.0,) * 12
     hours: tuple[Number, Number] = (8.0, 18.0)
     seats: Annotated[Whole, Field(ge=1, le=100_000)] | None = None
     seconds_per_item: Annotated[Number, Field(ge=1, le=3600)] = 60.0
@@ -139,7 +140,9 @@ class Operations(Section):
 
     @field_validator("weekdays", "months")
     @classmethod
-    def _some_volume(cls, weights: tuple[float, ...]) -> tuple[float, ...]:
+    def _some_volume(cls, weights: tuple[float, ...], field: ValidationInfo) -> tuple[float, ...]:
+        if len(weights) != (needed := 7 if field.field_name == "weekdays" else 12):
+            raise ValueError(f"should have {needed} values, not {len(weights)}")
         if max(weights) < 1e-6:
             raise ValueError("at least one weight must be above 0")
         return weights

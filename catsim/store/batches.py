@@ -68,6 +68,8 @@ def _block_columns(block: Block, part: list[Finished], first_field_test_id: int)
         "true_theta": people.true_theta[rows],
         "theta": scored.theta[rows],
         "se": scored.se[rows],
+        "link_theta": scored.link[rows, 0],
+        "link_se": scored.link[rows, 1],
         "test_length": scored.length[rows],
     }, responses._asdict()
 

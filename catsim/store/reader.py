@@ -1,6 +1,5 @@
 """Read-only SQL on a database, finished or not."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -68,11 +67,17 @@ class Database:
 
 def _select(connection: DuckDBPyConnection, query: str) -> DuckDBPyRelation:
     """Anything but a plain SELECT must work as a subquery, which PIVOT does and no write can."""
-    if [statement.type for statement in connection.extract_statements(query)] == [StatementType.SELECT]:
+    kinds = [statement.type for statement in connection.extract_statements(query)]
+    for start in [start for start, kind in duckdb.tokenize(query) if kind.name != "comment"][-1:]:
+        if query.encode()[start:].startswith(b";"):
+            query = query.encode()[:start].decode()
+    if kinds == [StatementType.SELECT]:
         return connection.sql(query)
-    subquery = "SELECT * FROM (\n" + re.sub(r";\s*$", "", query) + "\n)"
+    subquery = f"SELECT * FROM (\n{query}\n)"
     try:
         connection.extract_statements(subquery)
     except duckdb.ParserException:
-        raise duckdb.Error("the database is read-only. Give one query, such as a SELECT.") from None
+        raise duckdb.Error(
+            "give exactly one SELECT, PIVOT, DESCRIBE or SUMMARIZE. Nothing can be changed."
+        ) from None
     return connection.sql(subquery)

@@ -15,7 +15,8 @@ class Cases(NamedTuple):
 
     responses: Responses
     theta: Floats
-    se: Floats
+    link_theta: Floats
+    link_se: Floats
 
 
 class Estimates(NamedTuple):

@@ -35,7 +35,9 @@ CREATE TABLE examinees ( -- A row a finished sitting.
     theta DOUBLE, -- Final ability estimate, from the scored items.
     se DOUBLE, -- Its standard error.
     test_length SMALLINT NOT NULL, -- Scored items given.
-    passed BOOLEAN -- Whether theta is at or above the cut score; NULL without one.
+    passed BOOLEAN, -- Whether theta is at or above the cut score; NULL without one.
+    link_theta DOUBLE, -- The centre of the scored test's likelihood, for the full correction; theta if that is precise.
+    link_se DOUBLE -- Its SD.
 );
 
 CREATE TABLE responses ( -- A row a response, scored or not.
@@ -132,6 +134,7 @@ SELECT
     examinees, -- Sittings finished by then.
     parameter, -- As in estimates.
     count(estimate) AS items, -- Items with an estimate, flagged ones included.
+    min(valid_cases) AS min_valid_cases, -- Those of the item with fewest.
     count(flag) AS flagged, -- Items with a flag.
     avg(error) AS bias, -- Mean of estimate minus true value.
     avg(abs(error)) AS mae, -- Mean absolute error.

@@ -125,7 +125,7 @@ class RunStore:
                 """INSERT INTO examinees
                 SELECT examinee_id, examinee_id, 1, list_extract(?, group_index + 1),
                     make_timestamp(arrived_at), make_timestamp(started_at), make_timestamp(finished_at),
-                    true_theta, theta, se, test_length, theta >= ?::DOUBLE
+                    true_theta, theta, se, test_length, theta >= ?::DOUBLE, link_theta, link_se
                 FROM people""",
                 [groups, self._scenario.test.cut_score],
             )
@@ -137,7 +137,9 @@ class RunStore:
             )
 
     def _read_cases(self, items: Ints) -> Cases:
-        people = self._connection.execute("SELECT examinee_id, theta, se FROM examinees").fetchnumpy()
+        people = self._connection.execute(
+            "SELECT examinee_id, theta, link_theta, link_se FROM examinees"
+        ).fetchnumpy()
         cases = self._connection.execute(
             "SELECT examinee_id, item_id, score FROM responses WHERE is_field_test AND is_valid"
         ).fetchnumpy()
@@ -149,7 +151,7 @@ class RunStore:
         responses = Responses.long(
             person[due], item[due], cases["score"][due], persons=len(people["theta"]), items=len(items)
         )
-        return Cases(responses, np.asarray(people["theta"]), np.asarray(people["se"]))
+        return Cases(responses, *(np.asarray(people[name]) for name in Cases._fields[1:]))
 
     def _write_calibration(self, number: int, calibration: Calibration) -> None:
         settings, execute = self._scenario.calibration, self._connection.execute

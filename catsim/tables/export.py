@@ -36,12 +36,14 @@ def staged(output: Path | None, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """A path in a scratch folder. Once it is written whole, it becomes `output` or goes to standard output."""
     try:
         if output and output.exists():
-            if output.suffix in (".duckdb", ".wal") or any(output.samefile(path) for path in inputs):
+            if not output.is_file():
+                raise CatsimError(f"{output}: not an ordinary file")
+            with output.open("rb") as file:
+                is_database = file.read(12)[8:] == b"DUCK" or output.suffix == ".wal"
+            if is_database or any(output.samefile(path) for path in inputs):
                 raise CatsimError(
                     f"{output}: a database or an input is never overwritten. Choose another name."
                 )
-            if not output.is_file():
-                raise CatsimError(f"{output}: not an ordinary file")
         with TemporaryDirectory(dir=output and output.resolve().parent, prefix=".catsim-") as scratch:
             draft = Path(scratch, "draft")
             yield draft

@@ -72,6 +72,15 @@ def test_the_default_correction_is_unbiased_after_a_short_test(simulate, estimat
     assert one(database, outward) == pytest.approx((0, 0), abs=0.02)
 
 
+@pytest.mark.parametrize("estimator", ["ml", "wle"])
+def test_ten_items_in_a_wide_population_do_not_shrink_the_scale(simulate, estimator):
+    test = {"min_items": 10, "max_items": 10, "estimator": estimator}
+    database = simulate(small(20_000, test=test, population__sd=1.5, field_test__per_examinee=30))
+    assert one(database, "SELECT regr_slope(estimate, true_value) FROM estimates") == pytest.approx(
+        1, abs=0.015
+    )
+
+
 @pytest.mark.parametrize("seeding", ["random", "balanced"])
 def test_the_same_seed_gives_the_same_tables_at_any_block_size(simulate, monkeypatch, seeding):
     scenario = seed150(calibration__valid_cases=[5, 15], operations__seats=10, field_test__seeding=seeding)

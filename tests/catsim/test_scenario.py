@@ -27,13 +27,14 @@ from catsim.scenario.loading import parse_change
         ({"operations.arrivals_per_day": 0.01}, "over 100 years"),
         ({"operations.seats": 1, "operations.examinees": 10**7}, "seats.*over 100 years"),
         ({"operations.weekdays": [0] * 7}, "above 0"),
-        ({"operations.weekdays": [1] * 5}, "at least 7 values"),
+        ({"operations.weekdays": [1] * 5}, "should have 7 values"),
         ({"operations.hours": [9, 9]}, "closing hour"),
         ({"test.min_items": 300}, "more than max_items"),
         ({"test.cut_score": None}, "needs a cut_score or a target_se"),
         ({"bank.difficulty.sd": 4}, "sd must be under 3.85"),
         ({"population.sd": math.nan}, "population.sd.*finite"),
-        ({"field_test.size": True}, "field_test.size.*integer"),
+        ({"field_test.size": True}, "field_test.size.*not true"),
+        ({"operations.start": 0}, "a date such as"),
         ({"field_test.seeding": "rnd"}, "'random'.*not 'rnd'"),
         ({"bank.size": None}, "bank.size.*missing"),
         ({"seed.x": 1}, "seed has no part named x"),
@@ -57,7 +58,11 @@ def test_a_bad_file_is_refused_by_name(tmp_path, content, words):
 
 def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
     path = tmp_path / "copy.toml"
-    path.write_text(SEED150.read_text("utf-8").replace('"random"', '"Random"'), "utf-8-sig", newline="\r\n")
+    path.write_text(
+        SEED150.read_text("utf-8").replace('"random"', '"Random"').replace("= 8 ", '= "8" '),
+        "utf-8-sig",
+        newline="\r\n",
+    )
     assert catsim.load(path) == seed150()
 
 
@@ -69,6 +74,10 @@ def test_a_change_is_toml_or_a_bare_word():
         ("a", "balanced"),
         ("a", "x=y"),
     ]
+
+
+def test_a_change_can_be_a_bare_list_or_nothing():
+    assert [parse_change("a=30,60"), parse_change("a=")] == [("a", [30, 60]), ("a", None)]
 
 
 def test_changing_a_scenario_leaves_the_original():

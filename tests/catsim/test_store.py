@@ -24,7 +24,9 @@ def test_the_file_is_in_duckdb_1_storage(paper_run):
     assert one(paper_run, "SELECT format_version, seed, status FROM run") == (1, 2015, "complete")
 
 
-@pytest.mark.skipif("OLD_DUCKDB_PYTHON" not in os.environ, reason="needs a Python with DuckDB 1.0; see .ci/run")
+@pytest.mark.skipif(
+    "OLD_DUCKDB_PYTHON" not in os.environ, reason="needs a Python with DuckDB 1.0; see .ci/run"
+)
 def test_duckdb_1_0_reads_every_table_and_view(paper_run):
     names = paper_run.contents()["name"]
     code = f"""import duckdb
@@ -67,6 +69,11 @@ def test_sql_changes_nothing_and_reads_no_other_file(paper_run, tmp_path, query)
 def test_pivot_and_describe_are_queries(paper_run):
     assert one(paper_run, "PIVOT (SELECT role FROM items) ON role;") == (150, 1602)
     assert len(paper_run.sql("DESCRIBE items")) == 5
+    assert (
+        len(paper_run.sql("SELECT 'é' FROM items; -- all", limit=3))
+        == len(paper_run.sql("FROM items -- all", limit=3))
+        == 3
+    )
 
 
 def test_exports_round_trip_and_keep_text_as_text(paper_run, tmp_path):
