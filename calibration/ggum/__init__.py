@@ -1,0 +1,19 @@
+"""The generalized graded unfolding model (GGUM), calibrated across groups."""
+
+from calibration.ggum.chains import Sampling
+from calibration.ggum.estimation import Method, calibrate
+from calibration.ggum.model import Items, probabilities
+from calibration.ggum.priors import Beta, BetaPrior
+from calibration.ggum.results import Fit, Parameters
+
+__all__ = [
+    "Beta",
+    "BetaPrior",
+    "Fit",
+    "Items",
+    "Method",
+    "Parameters",
+    "Sampling",
+    "calibrate",
+    "probabilities",
+]

@@ -1,0 +1,112 @@
+"""Running chains until they agree."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from calibration.arrays import Floats
+from calibration.compiled import kernel
+from calibration.convergence import MAX_RHAT, MIN_ESS, rhat_and_ess
+from calibration.ggum.metric import Metric, push
+from calibration.ggum.moves import hamiltonian, sweep
+from calibration.ggum.posterior import Posterior, State, new_state
+from calibration.ggum.search import Mode
+from calibration.responses import DataError
+
+Progress = Callable[[float, str], None]
+
+_WARM_UP = 100
+_FIRST_CHECK = 400
+_ACCEPTANCE = 0.8
+_TRAJECTORY = 1.9  # in posterior SDs; a quarter turn of a normal orbit is π/2
+_MAX_LEAPS = 16
+_WORK_A_TURN = 2e8  # table cells: chains report back this often, so that Ctrl-C is prompt
+
+
+class Sampling(NamedTuple):
+    """Draws are counted for each chain, after its warm-up."""
+
+    chains: int = 4
+    draws: int | None = None  # None: until R̂ ≤ 1.01 and ESS ≥ 400 for every parameter
+    max_draws: int = 5000
+
+    def check(self) -> None:
+        if not 1 <= self.chains <= 64 or not 20 <= (self.draws or self.max_draws) <= 100_000:
+            raise DataError("sampling needs from 1 to 64 chains, and from 20 to 100,000 draws")
+
+
+class Chain:
+    def __init__(self, posterior: Posterior, metric: Metric, mode: Mode, rng: Generator) -> None:
+        self._posterior, self._metric, self._rng = posterior, metric, rng
+        self._state = new_state(posterior, mode.x, mode.spreads)
+        push(metric, 1.5 * rng.normal(size=len(mode.x)), 1.0, self._state.x, np.empty(len(mode.x)))
+        self._log_steps = [math.log(1.2 / max(posterior.free.sum(), 1) ** 0.25)]
+        self.kept: list[Floats] = []
+
+    def warm_up(self, iterations: int) -> None:
+        """Tune the step by Robbins–Monro. It settles at its mean over the later half."""
+        for _ in range(iterations):
+            chance, _ = self._advance(1, self._log_steps[-1])
+            gain = 1 / (len(self._log_steps) + 4) ** 0.6
+            self._log_steps.append(min(0.0, self._log_steps[-1] + gain * (chance - _ACCEPTANCE)))
+
+    def draw(self, iterations: int) -> None:
+        self.kept.append(self._advance(iterations, float(np.mean(self._log_steps[_WARM_UP // 2 :])))[1])
+
+    def _advance(self, iterations: int, log_step: float) -> tuple[float, Floats]:
+        return _advance(self._posterior, self._metric, self._state, math.exp(log_step), iterations, self._rng)
+
+
+def sample(
+    chains: list[Chain],
+    posterior: Posterior,
+    sampling: Sampling,
+    align: Callable[[Floats], Floats],
+    threads: Executor,
+    progress: Progress,
+) -> tuple[Floats, Floats, Floats]:
+    """Draws of the items and groups (chains × draws × parameters), each turned by `align`, with R̂ and ESS."""
+    cells = (len(posterior.patterns.rows) + 20 * posterior.patterns.ones) * len(posterior.nodes)
+    turn = int(np.clip(_WORK_A_TURN / cells / len(chains) / _MAX_LEAPS * 8, 1, 50))
+    target, news = sampling.draws or min(_FIRST_CHECK, sampling.max_draws), ""
+
+    def run(work: Callable[[Chain, int], None], done: int, end: int) -> None:
+        for at in range(done, end, turn):
+            progress(
+                (at + _WARM_UP) / (target + _WARM_UP),
+                f"{at:,} draws a chain{news}" if at >= 0 else "warming up",
+            )
+            list(threads.map(work, chains, [min(turn, end - at)] * len(chains)))
+
+    run(Chain.warm_up, -_WARM_UP, 0)
+    done = 0
+    while True:
+        run(Chain.draw, done, target)
+        done, draws = target, align(np.array([np.concatenate(chain.kept) for chain in chains]))
+        parts = threads.map(rhat_and_ess, np.array_split(draws, len(chains), axis=2))
+        rhat, ess = np.concatenate([np.array(part) for part in parts], axis=1)
+        worst, fewest = np.nanmax(rhat, initial=1), np.nanmin(ess, initial=np.inf)
+        shortfall = max((worst - 1) / (MAX_RHAT - 1), MIN_ESS / fewest)
+        if sampling.draws or shortfall <= 1 or done >= sampling.max_draws:
+            return draws, rhat, ess
+        target = min(sampling.max_draws, int(done * min(max(shortfall, 1.2), 2)))
+        news = f", R̂ {worst:.3f}, ESS {fewest:,.0f}"
+
+
+@kernel
+def _advance(
+    posterior: Posterior, metric: Metric, state: State, step: float, iterations: int, rng: Generator
+) -> tuple[float, Floats]:
+    """Alternate the two moves. Returns the last trajectory's chance of acceptance, and the draws."""
+    draws = np.empty((iterations, posterior.first[-1] + 2 * posterior.groups), np.float32)
+    leaps, chance = min(math.ceil(_TRAJECTORY / step), _MAX_LEAPS), 0.0
+    for iteration in range(iterations):
+        chance = hamiltonian(posterior, metric, state, step * (0.7 + 0.6 * rng.random()), leaps, rng)
+        sweep(posterior, metric, state, 1, rng)
+        for k in range(draws.shape[1]):
+            draws[iteration, k] = state.value[k]
+    return chance, draws

@@ -1,0 +1,195 @@
+"""`calibrate`: from responses to a fit, by MCMC or at the mode."""
+
+import os
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from calibration.arrays import Floats
+from calibration.ggum.chains import Chain, Progress, Sampling, sample
+from calibration.ggum.data import Data
+from calibration.ggum.metric import full_metric, push
+from calibration.ggum.model import Items
+from calibration.ggum.posterior import Posterior, fill_table, log_posterior, new_state
+from calibration.ggum.priors import FLAT, BetaPrior
+from calibration.ggum.results import Fit, unpack
+from calibration.ggum.scoring import score
+from calibration.ggum.search import Mode, climb, deltas, find_mode, fit_grid, reflect
+from calibration.ggum.starts import Starts
+from calibration.responses import DataError, Responses
+
+Method = Literal["mcmc", "mmap", "mml"]
+
+_STARTS = [(0.0, 0.0), (0.0, 0.3), (0.5, 0.3), (1.2, 0.3)]  # the turn from the first component, and the noise
+_RIVAL = 10  # a mode within this much log density of the best keeps its chain
+_SCORING_DRAWS = 100
+_EXACT_RANK = 600  # standard errors at the mode are exact up to this many parameters
+
+
+class _Summary(NamedTuple):
+    estimate: Floats
+    se: Floats
+    lower: Floats
+    upper: Floats
+    rhat: Floats
+    ess: Floats
+
+
+def calibrate(
+    responses: Responses,
+    group: ArrayLike | None = None,
+    *,
+    categories: ArrayLike | None = None,
+    bank: Items | None = None,
+    prior: Literal["pooled", "beta"] | BetaPrior = "pooled",
+    method: Method = "mcmc",
+    sampling: Sampling = Sampling(),  # noqa: B008
+    positive: int | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Fit:
+    """Calibrate ideal-point items, scored from 0 (strongest disagreement), in one or several groups.
+
+    - `group` numbers each person's group from 0. Group 0 is N(0, 1); the others' means and SDs are estimated.
+    - `categories` is one number, or one an item. By default an item's highest score is its top category.
+    - `bank` fixes items at known values, and has NaN for new ones. It then sets the scale in place of group 0.
+    - `method`: `mcmc`; `mmap`, the mode of the same posterior; or `mml`, the mode without a prior.
+    - The scale runs so that item `positive` has a positive delta, or by default so that delta tends to rise
+      from the first item to the last.
+    """
+    if method not in ("mcmc", "mmap", "mml") or not (
+        isinstance(prior, BetaPrior) or prior in ("pooled", "beta")
+    ):
+        raise DataError("the method must be mcmc, mmap or mml, and the prior pooled, beta or a BetaPrior")
+    data = Data.checked(responses, group, categories, bank)
+    if positive is not None and (data.banked.any() or not 0 <= positive < responses.items):
+        raise DataError("positive must be one of the items, and cannot overrule a bank")
+    pooled = prior == "pooled" and method != "mml" and not data.banked.all()
+    bounds = (
+        FLAT
+        if prior == "pooled" or method == "mml"
+        else prior
+        if isinstance(prior, BetaPrior)
+        else BetaPrior()
+    )
+    bounds.check(data.categories.max())
+    sampling.check()
+    posterior = data.posterior(bounds, pooled, group_prior=method != "mml")
+    rng, report = np.random.default_rng(seed), progress or (lambda share, words: None)
+    items = np.arange(responses.items)
+    direction = (
+        None if data.banked.any() else items - items.mean() if positive is None else 1.0 * (items == positive)
+    )
+
+    with ThreadPoolExecutor(min(sampling.chains, os.cpu_count() or 1)) as threads:
+        report(0, "finding the mode")
+        posterior, modes = _search(data, posterior, direction, threads, rng)
+        if method == "mcmc" and posterior.free.any():
+            draws, summary = _sample(posterior, modes, direction, sampling, threads, rng, report)
+            points = draws.reshape(-1, draws.shape[2])
+            points, at_maximum = points[:: max(1, len(points) // _SCORING_DRAWS)], True
+        else:
+            draws, (summary, at_maximum) = None, _maximise(posterior._replace(jacobian=False), modes[0], rng)
+            points = np.tile(summary.estimate, (_SCORING_DRAWS // 5, 1))
+
+    theta, theta_sd, item_fit = score(posterior, points, rng)
+    free = np.where(posterior.free[: len(summary.estimate)], 1, np.nan)
+    counts = np.where(np.arange(data.categories.max()) < data.categories[:, None], 0, -1)
+    np.add.at(counts, (responses.item, responses.score), 1)
+    return Fit(
+        unpack(posterior, summary.estimate),
+        *(unpack(posterior, column * free) for column in summary[1:]),
+        draws={} if draws is None else unpack(posterior, draws)._asdict(),
+        theta=theta,
+        theta_sd=theta_sd,
+        item_fit=item_fit,
+        category_counts=counts,
+        at_maximum=at_maximum,
+    )
+
+
+def _search(
+    data: Data, posterior: Posterior, direction: Floats | None, threads: Executor, rng: Generator
+) -> tuple[Posterior, list[Mode]]:
+    """The modes found from dispersed starts, best first and all facing one way, and a grid that suits the best."""
+    starts = Starts(data, posterior, rng)
+
+    def facing(x: Floats, towards: Floats | None) -> Floats:
+        return reflect(posterior, x) if towards is not None and deltas(posterior, x) @ towards < 0 else x
+
+    def explore(start: tuple[float, float], own: Generator) -> Mode:
+        return find_mode(posterior, facing(starts.point(*start, own), direction), own)
+
+    modes = sorted(threads.map(explore, _STARTS, rng.spawn(len(_STARTS))), key=lambda mode: -mode.height)
+    best = facing(modes[0].x, direction)
+    towards = None if direction is None else deltas(posterior, best)
+    modes = [
+        mode._replace(x=facing(mode.x, towards)) for mode in modes if mode.height >= modes[0].height - _RIVAL
+    ]
+    for _ in range(2):  # a coarse grid distorts the mode, by which the grid is chosen
+        posterior = fit_grid(posterior, modes[0])
+        state = new_state(posterior, modes[0].x, modes[0].spreads)
+        modes[0] = Mode(climb(posterior, state, 30), state.x, state.spreads)
+    return posterior, modes
+
+
+def _sample(
+    posterior: Posterior,
+    modes: list[Mode],
+    direction: Floats | None,
+    sampling: Sampling,
+    threads: Executor,
+    rng: Generator,
+    progress: Progress,
+) -> tuple[Floats, _Summary]:
+    a, b, low, high = posterior.shapes[1]
+    reversible = direction is not None and a == b and low == -high
+
+    def align(draws: Floats) -> Floats:
+        """With few data a chain can turn the scale over. Turn every draw to the mode, then all by the rule."""
+        if not reversible:
+            return draws
+        turned = deltas(posterior, draws) @ deltas(posterior, modes[0].x) < 0
+        draws[turned] = reflect(posterior, draws[turned])
+        return (
+            reflect(posterior, draws) if deltas(posterior, draws).mean(axis=(0, 1)) @ direction < 0 else draws
+        )
+
+    state = new_state(posterior, modes[0].x, modes[0].spreads)
+    metric = full_metric(posterior, state, 40 + 4 * posterior.groups, rng)
+    chains = [
+        Chain(posterior, metric, modes[c % len(modes)], own)
+        for c, own in enumerate(rng.spawn(sampling.chains))
+    ]
+    draws, rhat, ess = sample(chains, posterior, sampling, align, threads, progress)
+    flat = draws.reshape(-1, draws.shape[2])
+    fill_table(posterior, state)
+    mean = np.where(posterior.free, 0, state.value)[: flat.shape[1]]  # draws are in single precision
+    mean += posterior.free[: flat.shape[1]] * flat.mean(axis=0, dtype=float)
+    lower, upper = np.quantile(flat, [0.025, 0.975], axis=0)
+    return draws, _Summary(mean, flat.std(axis=0, dtype=float), lower, upper, rhat, ess)
+
+
+def _maximise(posterior: Posterior, mode: Mode, rng: Generator) -> tuple[_Summary, bool]:
+    """The mode, with standard errors from the curvature there, and whether it was reached."""
+    state, size = new_state(posterior, mode.x, mode.spreads), posterior.first[-1] + 2 * posterior.groups
+    height, gain = log_posterior(posterior, state), np.inf
+    for _ in range(20):
+        gain = climb(posterior, state, 50) - height
+        height += gain
+        if gain < 1e-3:
+            break
+    metric, x = full_metric(posterior, state, _EXACT_RANK, rng, widest=30.0), state.x.copy()
+    fill_table(posterior, state)
+    estimate, variance = state.value[:size].copy(), np.zeros(size)
+    values_only = posterior._replace(nodes=np.zeros(1))
+    for k in np.flatnonzero(posterior.free):  # the delta method, along each column of the metric
+        state.x[:] = x
+        push(metric, 1.0 * (np.arange(len(x)) == k), 1e-6, state.x, np.empty(len(x)))
+        fill_table(values_only, state)
+        variance += ((state.value[:size] - estimate) / 1e-6) ** 2
+    se, unknown = np.sqrt(variance), np.full(size, np.nan)
+    return _Summary(estimate, se, estimate - 1.96 * se, estimate + 1.96 * se, unknown, unknown), gain < 1e-3

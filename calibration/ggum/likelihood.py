@@ -1,0 +1,146 @@
+"""The marginal likelihood, with ability on a grid.
+
+A table has a row for each category of each item and for each group's distribution, and a column a node.
+A person's likelihood is the product of their rows, summed over the nodes. Pairs of rows that many people
+share are multiplied once, into further rows.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from calibration.arrays import Floats, Ints
+from calibration.compiled import lean_kernel
+
+# With these floors, a rescaled product times four more rows cannot underflow.
+ROW_FLOOR = 1e-35
+_PRODUCT_FLOOR = 1e-150
+_WORTH_MERGING = 6  # uses of the average pair
+
+
+class Patterns(NamedTuple):
+    """Person i has the rows `group_row[i]` and `rows[start[i]:start[i + 1]]`, padded to fours with `ones`."""
+
+    group_row: Ints
+    start: Ints
+    rows: Ints
+    ones: int  # a row of ones, after those of the items and groups
+    pairs: Ints  # row ones + 1 + k is the product of the two rows in pairs[k]
+
+
+def build_patterns(person: Ints, row: Ints, group_row: Ints, ones: int) -> Patterns:
+    order = np.lexsort((row, person))
+    person, row = person[order], row[order].astype(np.int64)
+    pairs = np.empty((0, 2), np.int64)
+    for _ in range(3):
+        is_second = _places(person) % 2 == 1
+        seconds, table_rows = np.flatnonzero(is_second), ones + 1 + len(pairs)
+        kinds, kind = np.unique(row[seconds - 1] * table_rows + row[seconds], return_inverse=True)
+        if len(kinds) * _WORTH_MERGING > len(seconds):
+            break
+        row[seconds - 1] = table_rows + kind
+        pairs = np.vstack([pairs, np.column_stack(np.divmod(kinds, table_rows))])
+        person, row = person[~is_second], row[~is_second]
+    start = np.append(0, np.cumsum(-(-np.bincount(person, minlength=len(group_row)) // 4) * 4))
+    rows = np.full(start[-1], ones, np.uint32)
+    rows[start[person] + _places(person)] = row
+    return Patterns(group_row.astype(np.uint32), start, rows, ones, pairs.astype(np.uint32))
+
+
+def _places(person: Ints) -> Ints:
+    """Each entry's place among those of its person."""
+    return np.arange(len(person)) - np.searchsorted(person, person)
+
+
+@lean_kernel
+def expected_counts(patterns: Patterns, table: Floats, counts: Floats, weights: Floats) -> float:
+    """Fill `counts` with how many people are expected at each row and node. Returns the log-likelihood."""
+    _prepare(patterns, table, counts)
+    log_likelihood = 0.0
+    for person in range(len(patterns.group_row)):
+        log_marginal, scale = _posterior(patterns, table, person, weights)
+        log_likelihood += log_marginal
+        _add(counts, patterns.group_row[person], weights, scale)
+        for entry in range(patterns.start[person], patterns.start[person + 1]):
+            if patterns.rows[entry] != patterns.ones:
+                _add(counts, patterns.rows[entry], weights, scale)
+    _unmerge(patterns, counts)
+    return log_likelihood
+
+
+@lean_kernel
+def drawn_counts(patterns: Patterns, table: Floats, counts: Floats, weights: Floats, draws: Floats) -> None:
+    """Fill `counts` after placing each person at one node, by their uniform draw from their posterior."""
+    _prepare(patterns, table, counts)
+    for person in range(len(patterns.group_row)):
+        left = draws[person] / _posterior(patterns, table, person, weights)[1]
+        node = 0
+        while node < len(weights) - 1 and left > weights[node]:
+            left -= weights[node]
+            node += 1
+        counts[patterns.group_row[person], node] += 1
+        for entry in range(patterns.start[person], patterns.start[person + 1]):
+            counts[patterns.rows[entry], node] += 1
+    _unmerge(patterns, counts)
+
+
+@lean_kernel
+def add_moments(patterns: Patterns, table: Floats, nodes: Floats, weights: Floats, moments: Floats) -> None:
+    """Add each person's posterior E[theta] and E[theta²] to `moments`. The table's pairs must be up to date."""
+    for person in range(len(patterns.group_row)):
+        scale = _posterior(patterns, table, person, weights)[1]
+        first = second = 0.0
+        for q in range(len(nodes)):
+            first += weights[q] * nodes[q]
+            second += weights[q] * nodes[q] ** 2
+        moments[0, person] += first * scale
+        moments[1, person] += second * scale
+
+
+@lean_kernel
+def _posterior(patterns: Patterns, table: Floats, person: int, weights: Floats) -> tuple[float, float]:
+    """The person's log marginal likelihood, and the factor that makes `weights` their posterior."""
+    rows, group = patterns.rows, patterns.group_row[person]
+    for q in range(len(weights)):
+        weights[q] = table[group, q]
+    log_marginal, marginal, scale = 0.0, 1.0, 1.0
+    for entry in range(patterns.start[person], patterns.start[person + 1], 4):
+        a, b, c, d = rows[entry], rows[entry + 1], rows[entry + 2], rows[entry + 3]
+        total = 0.0
+        for q in range(len(weights)):
+            so_far = weights[q] * scale + _PRODUCT_FLOOR
+            weights[q] = so_far * table[a, q] * table[b, q] * table[c, q] * table[d, q]
+            total += weights[q]
+        marginal, scale = marginal * total, 1 / total
+        if marginal < 1e-100:
+            log_marginal, marginal = log_marginal + math.log(marginal), 1.0
+    return log_marginal + math.log(marginal), scale
+
+
+@lean_kernel
+def _prepare(patterns: Patterns, table: Floats, counts: Floats) -> None:
+    """Floor the table, multiply out its pairs, and clear the counts."""
+    for row in range(patterns.ones + 1):
+        for q in range(table.shape[1]):
+            table[row, q] += ROW_FLOOR
+            counts[row, q] = 0.0
+    for k in range(len(patterns.pairs)):
+        row, a, b = patterns.ones + 1 + k, patterns.pairs[k, 0], patterns.pairs[k, 1]
+        for q in range(table.shape[1]):
+            table[row, q] = table[a, q] * table[b, q] + ROW_FLOOR
+            counts[row, q] = 0.0
+
+
+@lean_kernel
+def _unmerge(patterns: Patterns, counts: Floats) -> None:
+    """Hand each pair's counts down to its two rows."""
+    for k in range(len(patterns.pairs) - 1, -1, -1):
+        for side in range(2):
+            _add(counts, patterns.pairs[k, side], counts[patterns.ones + 1 + k], 1.0)
+
+
+@lean_kernel
+def _add(counts: Floats, row: int, weights: Floats, scale: float) -> None:
+    for q in range(len(weights)):
+        counts[row, q] += weights[q] * scale

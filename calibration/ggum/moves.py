@@ -1,0 +1,100 @@
+"""The sampler's moves. Each changes a state in place, and leaves the posterior as it is."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from calibration.compiled import kernel, lean_kernel
+from calibration.ggum.likelihood import ROW_FLOOR, drawn_counts
+from calibration.ggum.metric import Metric, pull, push
+from calibration.ggum.posterior import Posterior, State, fill_item, fill_table, item_prior, log_posterior
+from calibration.ggum.priors import SPREAD_DF, residual
+
+
+@kernel
+def hamiltonian(
+    posterior: Posterior, metric: Metric, state: State, step: float, steps: int, rng: Generator
+) -> float:
+    """One leapfrog trajectory of everything at once, abilities integrated out. Returns its chance of acceptance."""
+    start, scratch = state.x.copy(), np.empty(len(state.x))
+    momentum = np.empty(len(start))
+    for k in range(len(start)):
+        momentum[k] = rng.standard_normal() * posterior.free[k]
+    before = density = 0.0
+    for leap in range(steps + 1):
+        density = log_posterior(posterior, state)
+        if leap == 0:
+            before = density - (momentum**2).sum() / 2
+        if not density > before - 1000:
+            break
+        pull(metric, state.gradient, step / 2 if leap in (0, steps) else step, momentum, scratch)
+        if leap < steps:
+            push(metric, momentum, step, state.x, scratch)
+    gain = density - (momentum**2).sum() / 2 - before
+    chance = math.exp(min(gain, 0.0)) if math.isfinite(gain) else 0.0
+    if rng.random() >= chance:
+        for k in range(len(start)):
+            state.x[k] = start[k]
+    return chance
+
+
+@kernel
+def sweep(posterior: Posterior, metric: Metric, state: State, rounds: int, rng: Generator) -> None:
+    """Draw the abilities, then move each item on its own, at a cost that is free of the number of people.
+
+    The proposals are delta mirrored, which frees an item caught on the wrong side; a short and a long step
+    along the ridge; and a step of all its coordinates. Then the families' spreads are drawn.
+    """
+    fill_table(posterior, state)
+    draws = rng.random(len(posterior.patterns.group_row))
+    drawn_counts(posterior.patterns, state.table, state.counts, state.scratch[0], draws)
+    x, kept = state.x, state.x.copy()
+    for j in range(len(posterior.first) - 1):
+        start, end = posterior.first[j], posterior.first[j + 1]
+        density = -math.inf
+        for move in range(1 + 4 * rounds if posterior.free[start] else 0):
+            if move % 4 == 1:
+                x[start + 1] *= -1
+            elif move % 4:
+                x[start + 1] += rng.standard_normal() * (0.3 if move % 4 == 2 else 1.0)
+            elif move:
+                for column in range(end - start):
+                    z = rng.standard_normal() * 2 / math.sqrt(end - start)
+                    for k in range(start, end):
+                        x[k] += metric.blocks[k, column] * z
+            proposed = _item_density(posterior, state, j)
+            source, target = kept, x
+            if math.log(rng.random()) < proposed - density:
+                density, source, target = proposed, x, kept
+            for k in range(start, end):
+                target[k] = source[k]
+    fill_table(posterior, state)
+    _draw_spreads(posterior, state, rng)
+
+
+@lean_kernel
+def _item_density(posterior: Posterior, state: State, j: int) -> float:
+    """Item j's log posterior, given the drawn abilities."""
+    density = fill_item(posterior, state, j)
+    density += item_prior(posterior, state, j)
+    for row in range(posterior.first[j] - j, posterior.first[j + 1] - j - 1):
+        for q in range(len(posterior.nodes)):
+            if state.counts[row, q]:
+                density += state.counts[row, q] * math.log(state.table[row, q] + ROW_FLOOR)
+    return density
+
+
+@kernel
+def _draw_spreads(posterior: Posterior, state: State, rng: Generator) -> None:
+    """spread² = (ν·typical² + Σ residual²) / χ²(ν + n), for a family's n members."""
+    families, lines = posterior.families, state.x[posterior.first[-1] + 2 * posterior.groups :]
+    squares, members = SPREAD_DF * families.typical_spread**2, np.zeros(len(state.spreads))
+    for j in range(len(posterior.first) - 1 if len(state.spreads) else 0):
+        start, end = posterior.first[j], posterior.first[j + 1]
+        for k in range(start, end):
+            f = families.of[k]
+            squares[f] += residual(state.value[start:end], k - start, lines[2 * f], lines[2 * f + 1]) ** 2
+            members[f] += 1
+    for f in range(len(state.spreads)):
+        state.spreads[f] = math.sqrt(squares[f] / rng.chisquare(SPREAD_DF + members[f]))

@@ -1,0 +1,165 @@
+"""The log posterior and its gradient, in the coordinates that the sampler moves in.
+
+A point lists each item's alpha, delta and taus, then each group's mean and log SD, then each family's level and
+slope. A free item's coordinates are log alpha, delta and tau + |delta|, squeezed softly into their bounds.
+An extreme item's likelihood hardly changes as |delta| rises and the taus fall, and here that ridge is one axis.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from calibration.arrays import Bools, Floats, Ints
+from calibration.compiled import kernel, lean_kernel
+from calibration.ggum.likelihood import Patterns, expected_counts
+from calibration.ggum.model import differentiate, tabulate
+from calibration.ggum.priors import Families, beta_density, extremity, pooled_density
+
+
+class Posterior(NamedTuple):
+    patterns: Patterns
+    nodes: Floats
+    first: Ints  # item j has coordinates first[j] to first[j + 1], and its table rows start at first[j] − j
+    groups: int
+    free: Bools  # the other coordinates hold a fixed value, untransformed
+    shapes: Floats  # the `Beta` of alpha, delta and tau
+    families: Families
+    centre: Floats  # the normal prior on each coordinate of a group or a family
+    precision: Floats
+    jacobian: bool  # true for sampling; false to find the mode of the parameters themselves
+
+
+class State(NamedTuple):
+    """A point, the families' spreads, and the working space of one thread."""
+
+    x: Floats
+    spreads: Floats
+    gradient: Floats
+    value: Floats  # the parameters at x
+    slope: Floats  # of the squeeze
+    bend: Floats  # the derivative of log slope
+    table: Floats
+    far: Floats
+    counts: Floats
+    scratch: Floats
+
+
+def new_state(posterior: Posterior, x: Floats, spreads: Floats) -> State:
+    ones, nodes = posterior.patterns.ones, len(posterior.nodes)
+    table, counts = np.ones((2, ones + 1 + len(posterior.patterns.pairs), nodes))
+    gradient, value, slope, bend = np.zeros((4, len(x)))
+    far, scratch = np.empty((ones, nodes)), np.empty((3, nodes))
+    return State(x.copy(), spreads.copy(), gradient, value, slope, bend, table, far, counts, scratch)
+
+
+@kernel
+def log_posterior(posterior: Posterior, state: State) -> float:
+    """At `state.x`, with abilities integrated out. Sets `state.gradient`."""
+    log_jacobian = fill_table(posterior, state)
+    log_likelihood = expected_counts(posterior.patterns, state.table, state.counts, state.scratch[0])
+    return log_likelihood + log_jacobian + fill_gradient(posterior, state)
+
+
+@kernel
+def fill_table(posterior: Posterior, state: State) -> float:
+    """Set the values and the table from `state.x`. Returns the log Jacobian."""
+    items, nodes, log_jacobian = len(posterior.first) - 1, posterior.nodes, 0.0
+    for j in range(items):
+        log_jacobian += fill_item(posterior, state, j)
+    for g in range(posterior.groups):
+        k = posterior.first[items] + 2 * g
+        mean, sd = state.x[k], math.exp(state.x[k + 1])
+        state.value[k], state.value[k + 1] = mean, sd
+        weights, total = state.table[posterior.first[items] - items + g], 0.0
+        for q in range(len(nodes)):
+            weights[q] = math.exp(-min(((nodes[q] - mean) / sd) ** 2 / 2, 300))
+            total += weights[q]
+        for q in range(len(nodes)):
+            weights[q] /= total
+    return log_jacobian
+
+
+@lean_kernel
+def fill_item(posterior: Posterior, state: State, j: int) -> float:
+    """`fill_table` for one item."""
+    start, end = posterior.first[j], posterior.first[j + 1]
+    x, value, log_jacobian = state.x, state.value, 0.0
+    for k in range(start, end):
+        low, high = posterior.shapes[min(k - start, 2), 2], posterior.shapes[min(k - start, 2), 3]
+        if not posterior.free[k]:
+            value[k] = x[k]
+            continue
+        if k == start:
+            log_alpha, state.slope[k], state.bend[k] = _squeeze(x[k], math.log(low), math.log(high))
+            value[k] = math.exp(log_alpha)
+            state.bend[k] += state.slope[k]
+            state.slope[k] *= value[k]
+        else:
+            shift = extremity(value[start + 1]) if k > start + 1 else 0.0
+            value[k], state.slope[k], state.bend[k] = _squeeze(x[k] - shift, low, high)
+        log_jacobian += math.log(state.slope[k])
+    rows = slice(start - j, end - j - 1)
+    tabulate(value[start:end], posterior.nodes, state.table[rows], state.far[rows], state.scratch)
+    return log_jacobian if posterior.jacobian else 0.0
+
+
+@lean_kernel
+def _squeeze(x: float, low: float, high: float) -> tuple[float, float, float]:
+    """Nearly x itself inside (low, high), and levelling off at each: a difference of two softplus curves.
+
+    Returns the value, its slope, and the derivative of the slope's log.
+    """
+    rate = 16 / (high - low)
+    up = math.exp(min(max(rate * (x - low), -200.0), 200.0))
+    over = up * math.exp(-16)
+    inside = up / (1 + up) / (1 + over) * (1 - math.exp(-16))
+    return low + math.log((1 + up) / (1 + over)) / rate, inside, rate * (1 / (1 + up) - over / (1 + over))
+
+
+@lean_kernel
+def item_prior(posterior: Posterior, state: State, j: int) -> float:
+    """The log prior of item j's values. Adds its derivatives in them, and in the lines, to the gradient."""
+    own = slice(posterior.first[j], posterior.first[j + 1])
+    if len(state.spreads):
+        lines = slice(posterior.first[-1] + 2 * posterior.groups, len(state.x))
+        family, gradient = posterior.families.of[own], state.gradient
+        return pooled_density(
+            state.value[own], family, state.x[lines], state.spreads, gradient[own], gradient[lines]
+        )
+    if posterior.free[posterior.first[j]]:
+        return beta_density(state.value[own], posterior.shapes, state.gradient[own])
+    return 0.0
+
+
+@kernel
+def fill_gradient(posterior: Posterior, state: State) -> float:
+    """Set the gradient, given the table and its counts. Returns the log prior."""
+    items, nodes, log_prior = len(posterior.first) - 1, posterior.nodes, 0.0
+    x, value, gradient = state.x, state.value, state.gradient
+    for k in range(posterior.first[items], len(x)):
+        gradient[k] = -posterior.precision[k] * (x[k] - posterior.centre[k])
+        log_prior += gradient[k] * (x[k] - posterior.centre[k]) / 2
+    for j in range(items):
+        start, end = posterior.first[j], posterior.first[j + 1]
+        rows, own = slice(start - j, end - j - 1), slice(start, end)
+        table, far, counts = state.table[rows], state.far[rows], state.counts[rows]
+        differentiate(value[own], nodes, table, far, counts, state.scratch[0], gradient[own])
+        log_prior += item_prior(posterior, state, j)
+        for k in range(end - 1, start - 1, -1):  # the chain rule, taus first since they depend on delta
+            gradient[k] = gradient[k] * state.slope[k] + posterior.jacobian * state.bend[k]
+            if k > start + 1:
+                gradient[start + 1] -= gradient[k] * value[start + 1] / extremity(value[start + 1])
+    for g in range(posterior.groups):
+        k, row = posterior.first[items] + 2 * g, posterior.first[items] - items + g
+        people = state.counts[row].sum()
+        for q in range(len(nodes)):
+            z, residual = (
+                (nodes[q] - value[k]) / value[k + 1],
+                state.counts[row, q] - people * state.table[row, q],
+            )
+            gradient[k] += residual * z / value[k + 1]
+            gradient[k + 1] += residual * z * z
+    for k in range(len(x)):
+        gradient[k] *= posterior.free[k]
+    return log_prior

@@ -1,0 +1,128 @@
+"""Priors on item parameters.
+
+`beta` is a fixed four-parameter beta on each. `pooled` is learned from the item set: each of log alpha, delta,
+the last tau and the gaps between taus is normal about a line in |delta|, with the line and spread unknown.
+Items share a family (a line and a spread) for the same quantity, and for taus the same number of categories.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from calibration.arrays import Floats, Ints
+from calibration.compiled import lean_kernel
+from calibration.ggum.model import MAX_EXPONENT
+from calibration.responses import DataError
+
+
+class Beta(NamedTuple):
+    a: float
+    b: float
+    low: float
+    high: float
+
+
+class BetaPrior(NamedTuple):
+    """The defaults are those of de la Torre, Stark and Chernyshenko (2006)."""
+
+    alpha: Beta = Beta(1.5, 1.5, 0.25, 4.0)
+    delta: Beta = Beta(2.0, 2.0, -5.0, 5.0)
+    tau: Beta = Beta(2.0, 2.0, -6.0, 6.0)
+
+    def check(self, categories: int) -> None:
+        for name, (a, b, low, high) in self._asdict().items():
+            if not (1 <= a <= 1000 and 1 <= b <= 1000 and -50 <= low <= high - 0.01 < 50):
+                raise DataError(f"the prior on {name} needs shapes from 1 to 1000, and low < high within ±50")
+        if self.alpha.low <= 0:
+            raise DataError("the prior on alpha needs a lower bound above 0")
+        if self.alpha.high * (categories - 1) * max(-self.tau.low, self.tau.high) > MAX_EXPONENT:
+            raise DataError("the bounds on alpha and tau are too wide for this many categories")
+
+
+# The bounds of the pooled prior, and of maximum likelihood.
+FLAT = BetaPrior(Beta(1, 1, 0.05, 6), Beta(1, 1, -8, 8), Beta(1, 1, -10, 10))
+
+# For each quantity: the line's level at |delta| = 1 (prior mean, SD), its slope's prior SD, and a typical spread.
+_LOG_ALPHA = (0.0, 0.7, 0.0, 0.4)
+_DELTA = (0.0, 1.5, 0.0, 1.3)
+_LAST_TAU = (-1.0, 1.0, 0.5, 0.45)
+_TAU_GAP = (0.4, 0.5, 0.2, 0.3)
+SPREAD_DF = 4  # a spread's square is scaled inverse chi-squared about the typical one's
+
+GROUP_MEAN_SD = 1.5
+GROUP_LOG_SD_SD = 0.5
+
+
+class Families(NamedTuple):
+    """Under a beta prior there are none."""
+
+    of: Ints  # each item parameter's family
+    level_mean: Floats
+    level_sd: Floats
+    slope_sd: Floats
+    typical_spread: Floats
+
+
+def build_families(categories: Ints, pooled: bool) -> Families:
+    settings, first_tau = [_LOG_ALPHA, _DELTA], {}
+    for count in sorted(set(categories.tolist())):
+        first_tau[count] = len(settings)
+        settings += [_TAU_GAP] * (count - 2) + [_LAST_TAU]
+    of = [[0, 1, *range(first_tau[count], first_tau[count] + count - 1)] for count in categories]
+    return Families(np.concatenate(of), *np.array(settings)[: None if pooled else 0].T.copy())
+
+
+@lean_kernel
+def extremity(delta: float) -> float:
+    """|delta|, rounded off at 0."""
+    return math.sqrt(delta * delta + 0.25)
+
+
+@lean_kernel
+def beta_density(item: Floats, shapes: Floats, gradient: Floats) -> float:
+    """Σ (a − 1)·log(x − low) + (b − 1)·log(high − x), with a row of `shapes` a kind. Adds to `gradient`."""
+    density = 0.0
+    for k in range(len(item)):
+        a, b, low, high = shapes[min(k, 2)]
+        above, below = max(item[k] - low, 1e-12), max(high - item[k], 1e-12)
+        density += (a - 1) * math.log(above) + (b - 1) * math.log(below)
+        gradient[k] += (a - 1) / above - (b - 1) / below
+    return density
+
+
+@lean_kernel
+def residual(item: Floats, k: int, level: float, slope: float) -> float:
+    """How far the quantity that belongs to parameter k lies from its family's line."""
+    if k == 0:
+        quantity = math.log(item[0])
+    elif k == 1 or k == len(item) - 1:
+        quantity = item[k]
+    else:
+        quantity = item[k + 1] - item[k]
+    return quantity - level - slope * (extremity(item[1]) - 1)  # type: ignore[no-any-return]
+
+
+@lean_kernel
+def pooled_density(
+    item: Floats, family: Ints, lines: Floats, spreads: Floats, gradient: Floats, by_lines: Floats
+) -> float:
+    """The item's log density given `lines` (level, slope, level, …). Adds to both gradients."""
+    density = -math.log(item[0])
+    gradient[0] -= 1 / item[0]
+    for k in range(len(item)):
+        f = family[k]
+        off = residual(item, k, lines[2 * f], lines[2 * f + 1])
+        pull = off / spreads[f] ** 2
+        density -= off * pull / 2 + math.log(spreads[f])
+        by_lines[2 * f] += pull
+        by_lines[2 * f + 1] += pull * (extremity(item[1]) - 1)
+        gradient[1] += pull * lines[2 * f + 1] * item[1] / extremity(item[1])
+        if k == 0:
+            gradient[0] -= pull / item[0]
+        elif k == 1 or k == len(item) - 1:
+            gradient[k] -= pull
+        else:
+            gradient[k] += pull
+            gradient[k + 1] -= pull
+    return density

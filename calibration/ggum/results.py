@@ -1,0 +1,70 @@
+"""What a GGUM calibration returns."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from calibration.arrays import Bools, Floats, Ints
+from calibration.convergence import MAX_RHAT, MIN_ESS
+from calibration.ggum.posterior import Posterior
+
+
+class Parameters(NamedTuple):
+    """Something about each item's alpha, delta and taus (padded with NaN), and each group's mean and SD."""
+
+    alpha: Floats
+    delta: Floats
+    tau: Floats
+    mean: Floats
+    sd: Floats
+
+
+def unpack(posterior: Posterior, values: Floats) -> Parameters:
+    """From the order of a point, along the last axis."""
+    first = posterior.first
+    places = first[:-1, None] + 2 + np.arange(np.diff(first).max() - 2)
+    tau = np.where(places < first[1:, None], values[..., np.minimum(places, first[-1])], np.nan)
+    groups = values[..., first[-1] : first[-1] + 2 * posterior.groups]
+    return Parameters(
+        values[..., first[:-1]], values[..., first[:-1] + 1], tau, groups[..., ::2], groups[..., 1::2]
+    )
+
+
+class ItemFit(NamedTuple):
+    """From residuals at abilities drawn from their posteriors. A mean square near 1 is as the model expects."""
+
+    infit: Floats
+    outfit: Floats
+    p: Floats  # a small value says that mean scores depart from the item's curve
+
+
+@dataclass(frozen=True)
+class Fit:
+    """For MCMC, `estimate` and `se` are posterior means and SDs. What was fixed has an SE of NaN."""
+
+    estimate: Parameters
+    se: Parameters
+    lower: Parameters  # the 95% interval
+    upper: Parameters
+    rhat: Parameters  # NaN for a point estimate
+    ess: Parameters
+    draws: dict[str, Floats]  # chains × draws × …, for `arviz.from_dict`; empty for a point estimate
+    theta: Floats
+    theta_sd: Floats
+    item_fit: ItemFit
+    category_counts: Ints  # items × categories, padded with −1
+    at_maximum: bool  # false if a point estimate was still climbing when its steps ran out
+
+    @property
+    def unconverged_items(self) -> Bools:
+        rhat, ess = np.column_stack(self.rhat[:3]), np.column_stack(self.ess[:3])
+        return ((rhat > MAX_RHAT) | (ess < MIN_ESS)).any(axis=1) | (not self.at_maximum)  # type: ignore[no-any-return]
+
+    @property
+    def unconverged_groups(self) -> Bools:
+        return ((np.array(self.rhat[3:]) > MAX_RHAT) | (np.array(self.ess[3:]) < MIN_ESS)).any(axis=0)  # type: ignore[return-value]
+
+    @property
+    def converged(self) -> bool:
+        return not (self.unconverged_items.any() or self.unconverged_groups.any())
