@@ -80,4 +80,4 @@ def _ess(chains: Floats) -> float:
         ceiling = min(ceiling, even + odd)
         total, lag = total + ceiling, lag + 2
         even = 1 - (within - _autocovariance(chains, means, lag)) / pooled
-    return chains.size / max(2 * total - 1 + max(even, 0.0), 1 / np.log10(chains.size))  # type: ignore[no-any-return]
+    return chains.size / max(2 * total - 1 + max(even, 0.0), 1 / np.log10(chains.size))

@@ -10,13 +10,22 @@ from catsim.errors import CatsimError
 from catsim.version import __version__
 
 if TYPE_CHECKING:
+    from catsim.calibrating.ggum import calibrate_ggum
+    from catsim.formats.responses import Layout
     from catsim.running import run
     from catsim.scenario import Scenario, load
     from catsim.store.reader import Database
 
-__all__ = ["CatsimError", "Database", "Scenario", "__version__", "load", "run"]
+__all__ = ["CatsimError", "Database", "Layout", "Scenario", "__version__", "calibrate_ggum", "load", "run"]
 
-_HOMES = {"Database": "store.reader", "Scenario": "scenario", "load": "scenario", "run": "running"}
+_HOMES = {
+    "Database": "store.reader",
+    "Layout": "formats.responses",
+    "Scenario": "scenario",
+    "calibrate_ggum": "calibrating.ggum",
+    "load": "scenario",
+    "run": "running",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,9 @@
-"""The one error that users are meant to see, and help with wording it."""
+"""The one error that users are meant to see, and help with wording messages."""
 
 import difflib
 from collections.abc import Iterable
+from itertools import compress
+from typing import SupportsInt
 
 
 class CatsimError(Exception):
@@ -9,7 +11,19 @@ class CatsimError(Exception):
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """ "Did you mean …?" for the choice nearest to `word`, or else a list of them all."""
-    names = list(choices)
+    """A question about the choice nearest to `word`, or else a list of them all."""
+    names = {name.lower(): name for name in choices}
     close = difflib.get_close_matches(word.lower(), names, n=1)
-    return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(names)}."
+    return (
+        f"Did you mean {names[close[0]]}?" if close else f"Choose from {listed(names.values(), names, 20)}."
+    )
+
+
+def counted(number: SupportsInt, noun: str) -> str:
+    return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Iterable[str], chosen: Iterable[object], most: int = 10) -> str:
+    """The chosen names, or the first few and how many more."""
+    picked = list(compress(names, chosen))
+    return ", ".join(picked[:most]) + (f" and {len(picked) - most:,} more" if len(picked) > most else "")

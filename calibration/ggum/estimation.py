@@ -99,9 +99,9 @@ def calibrate(
     free = np.where(posterior.free[: len(summary.estimate)], 1, np.nan)
     counts = np.where(np.arange(data.categories.max()) < data.categories[:, None], 0, -1)
     np.add.at(counts, (responses.item, responses.score), 1)
+    figures = summary._replace(**{name: getattr(summary, name) * free for name in summary._fields[1:]})
     return Fit(
-        unpack(posterior, summary.estimate),
-        *(unpack(posterior, column * free) for column in summary[1:]),
+        **{name: unpack(posterior, values) for name, values in figures._asdict().items()},
         draws={} if draws is None else unpack(posterior, draws)._asdict(),
         theta=theta,
         theta_sd=theta_sd,

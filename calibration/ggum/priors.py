@@ -100,7 +100,7 @@ def residual(item: Floats, k: int, level: float, slope: float) -> float:
         quantity = item[k]
     else:
         quantity = item[k + 1] - item[k]
-    return quantity - level - slope * (extremity(item[1]) - 1)  # type: ignore[no-any-return]
+    return quantity - level - slope * (extremity(item[1]) - 1)
 
 
 @lean_kernel

@@ -7,6 +7,7 @@ import numpy as np
 
 from calibration.arrays import Bools, Floats, Ints
 from calibration.convergence import MAX_RHAT, MIN_ESS
+from calibration.ggum.model import Items
 from calibration.ggum.posterior import Posterior
 
 
@@ -18,6 +19,10 @@ class Parameters(NamedTuple):
     tau: Floats
     mean: Floats
     sd: Floats
+
+    @property
+    def categories(self) -> Ints:
+        return Items(*self[:3]).categories
 
 
 def unpack(posterior: Posterior, values: Floats) -> Parameters:
@@ -63,7 +68,7 @@ class Fit:
 
     @property
     def unconverged_groups(self) -> Bools:
-        return ((np.array(self.rhat[3:]) > MAX_RHAT) | (np.array(self.ess[3:]) < MIN_ESS)).any(axis=0)  # type: ignore[return-value]
+        return (np.fmax(*self.rhat[3:]) > MAX_RHAT) | (np.fmin(*self.ess[3:]) < MIN_ESS)  # type: ignore[no-any-return]
 
     @property
     def converged(self) -> bool:

@@ -1,8 +1,9 @@
 """The screen that follows a run."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from catsim.cli.terminal import counted, show, show_table
+from catsim.cli.terminal import show, show_table
+from catsim.errors import counted, listed
 from catsim.tables.table import Table
 
 if TYPE_CHECKING:
@@ -11,11 +12,13 @@ if TYPE_CHECKING:
 
 
 def show_run(scenario: "Scenario", database: "Database") -> None:
+    from catsim.scenario.forms import pool_size
+
     recovery = list(database.sql("FROM recovery"))
-    last = recovery[-1]
+    last, size = recovery[-1], pool_size(scenario)
     items, examinees = counted(last["items"], "new item"), counted(last["examinees"], "examinee")
-    if last["items"] < scenario.field_test.size:
-        outcome = f"Only {items} of {scenario.field_test.size:,} had any valid case"
+    if last["items"] < size:
+        outcome = f"Only {items} of {size:,} could be calibrated"
     else:
         outcome = f"{items} reached {counted(last['min_valid_cases'], 'valid case')}"
     show(f"{outcome} after {examinees} and {last['weeks']:.1f} weeks.", style="bold")
@@ -24,26 +27,54 @@ def show_run(scenario: "Scenario", database: "Database") -> None:
     ]:
         show(f"Thresholds not reached: {'; '.join(missed)}.")
     show()
-    rows = [
-        (
-            f"{row['min_valid_cases']:,}",
-            row["date"],
-            f"{row['weeks']:.1f}",
-            f"{row['examinees']:,}",
-            f"{row['bias']:+z.3f}",
-            f"{row['rmse']:.3f}",
-            f"{row['coverage']:.0%}",
-            row["flagged"],
-        )
-        for row in recovery
-    ]
+    statements = scenario.method == "ggum"
+    names = ["valid cases", "date", "weeks", "examinees", "parameter", "bias", "RMSE", "coverage", "flagged"]
+    columns = dict(zip(names, zip(*map(_recovery_row, recovery), strict=True), strict=True))
     show_table(
-        Table(["valid cases", "date", "weeks", "examinees", "bias", "RMSE", "coverage", "flagged"], rows)
+        Table.of({name: values for name, values in columns.items() if statements or name != "parameter"})
     )
-    show("\nBias and RMSE are of difficulty, in logits; coverage is of 95% intervals.", style="dim")
-    if any(row["flagged"] for row in recovery):
-        show("Flagged items were all right, all wrong or never seen.", style="dim")
-    show(f"\n{_test(database)}\n{_waiting(database)}")
+    if statements:
+        _show_ggum(database, last["calibration_id"])
+    else:
+        show("\nBias and RMSE are of difficulty, in logits; coverage is of 95% intervals.", style="dim")
+        if any(row["flagged"] for row in recovery):
+            show("Flagged items were all right, all wrong or never seen.", style="dim")
+    show(f"\n{_test(database)}\n{_waiting(database)}" if scenario.test else f"\n{_waiting(database)}")
+
+
+def _recovery_row(row: dict[str, Any]) -> list[object]:
+    when = [f"{row['min_valid_cases']:,}", row["date"], f"{row['weeks']:.1f}", f"{row['examinees']:,}"]
+    figures = (
+        [f"{row['bias']:+z.3f}", f"{row['rmse']:.3f}", f"{row['coverage']:.0%}"] if row["items"] else [""] * 3
+    )
+    return [
+        *(when if row["parameter"] in ("b", "alpha") else [""] * 4),
+        row["parameter"],
+        *figures,
+        row["flagged"],
+    ]
+
+
+def _show_ggum(database: "Database", last: int) -> None:
+    groups = database.sql(
+        f"""SELECT group_name AS "group", parameter, estimate, se, true_value AS truth
+        FROM group_estimates WHERE calibration_id = {last} AND se IS NOT NULL"""
+    )
+    if len(groups):
+        show()
+        show_table(groups, decimals=2)
+    ((rhat, ess),) = database.sql(
+        f"SELECT max(rhat), min(ess) FROM estimates WHERE calibration_id = {last}"
+    ).rows
+    if rhat is not None:
+        show(f"\nThe last fit has R-hat at most {rhat:.3f} and ESS at least {ess:,.0f}.")
+    for number, flag, names in database.sql(
+        """SELECT calibration_id, flag, list(DISTINCT name ORDER BY name) FROM (
+            SELECT calibration_id, flag, name FROM estimates JOIN items USING (item_id)
+            UNION ALL SELECT calibration_id, flag, 'group ' || group_name FROM group_estimates
+        ) WHERE flag IS NOT NULL GROUP BY ALL ORDER BY ALL"""
+    ).rows:
+        show(f"Calibration {number}, {flag}: {listed(names, names)}.", style="red")
 
 
 def _test(database: "Database") -> str:

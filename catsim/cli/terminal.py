@@ -36,9 +36,12 @@ def show(text: str = "", style: str | None = None) -> None:
     _console().print(_printable(text), style=style, soft_wrap=not sys.stdout.isatty())
 
 
-def show_table(table: Table, wrap: bool = False) -> None:
+def show_table(table: Table, wrap: bool = False, decimals: int = 4) -> None:
     """No value is cut short. On a terminal a wide table continues below, unless it is prose to `wrap`."""
-    names, cells = list(map(_printable, table.columns)), [list(map(_cell, row)) for row in table.rows]
+    names, cells = (
+        list(map(_printable, table.columns)),
+        [[_cell(value, decimals) for value in row] for row in table.rows],
+    )
     widths = [max(map(cell_len, column)) for column in zip(names, *cells, strict=True)]
     terminal = sys.stdout.isatty()
     console = _console(width=None if terminal else 1_000_000)
@@ -68,13 +71,13 @@ def show_table(table: Table, wrap: bool = False) -> None:
         print("" if part is parts[0] else "\n", re.sub(" +\n", "\n", drawn.get()), sep="", end="")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _cell(value: Any) -> str:
+def _cell(value: Any, decimals: int) -> str:
     if isinstance(value, float):
-        return f"{value:.4f}" if value == 0 or 1e-4 <= abs(value) < 1e12 else f"{value:.2e}"
+        return (
+            f"{value:z.{decimals}f}"
+            if decimals < 4 or value == 0 or 1e-4 <= abs(value) < 1e12
+            else f"{value:.2e}"
+        )
     if isinstance(value, datetime):
         return value.isoformat(" ", "seconds")
     return "" if value is None else _printable(str(value))

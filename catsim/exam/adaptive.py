@@ -32,6 +32,15 @@ class Scored(NamedTuple):
     link: Floats  # two columns: the centre and SD of a normal curve that stands in for the likelihood
 
 
+def blank_scores(examinees: int, items: int) -> Scored:
+    """Those of people who have answered nothing."""
+    shape, unknown = (examinees, items), np.full(examinees, np.nan)
+    matrices = np.empty(shape, np.int32), np.empty(shape, np.int8), np.empty(shape, np.float32)
+    return Scored(
+        *matrices, np.zeros(examinees, np.int32), unknown, unknown.copy(), np.tile(unknown[:, None], 2)
+    )
+
+
 class _Bank(NamedTuple):
     """Banked difficulties select and score; only answering reads the true ones."""
 
@@ -90,17 +99,7 @@ class AdaptiveTest:
         self._desk = _Desk(deepcopy(shelf), np.empty(test.max_items), self._rules.prior_grid.weights.copy())
 
     def sit(self, people: People) -> Scored:
-        count = len(people.ids)
-        shape = (count, len(self._rules.strand_order))
-        scored = Scored(
-            item=np.empty(shape, np.int32),
-            score=np.empty(shape, np.int8),
-            provisional=np.empty(shape, np.float32),
-            length=np.empty(count, np.int32),
-            theta=np.empty(count),
-            se=np.empty(count),
-            link=np.empty((count, 2)),
-        )
+        scored = blank_scores(len(people.ids), len(self._rules.strand_order))
         _sit(self._rules, self._bank, self._desk, people, scored)
         return scored
 

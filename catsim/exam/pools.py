@@ -9,7 +9,10 @@ from scipy.special import betaincinv, ndtri
 
 from calibration.arrays import Floats, Ints
 from calibration.compiled import kernel
-from catsim.exam.streams import stream, uniform
+from catsim.exam.population import People
+from catsim.exam.statements import Statements, draw_statements
+from catsim.exam.streams import Streams, stream, uniform
+from catsim.scenario.forms import pool_size
 from catsim.scenario.settings import Difficulty, Scenario
 
 
@@ -30,28 +33,36 @@ class Pool:
         """True values by parameter name."""
         return {"b": self.true_b}
 
-    def answer(self, items: Ints, key: int, examinee: int, theta: float) -> Ints:
-        """An examinee's scores on these items."""
-        return _answer(self.true_b, items, key, examinee, theta)
+    def answer(self, items: Ints, key: int, people: People, row: int) -> Ints:
+        """One examinee's scores on these items."""
+        return _answer(self.true_b, items, key, people.ids.item(row), people.true_theta.item(row))
 
 
 class Pools(NamedTuple):
     bank: Pool
-    field_test: Pool
+    field_test: Pool | Statements
 
 
 def build_pools(scenario: Scenario) -> Pools:
-    bank, field_test = scenario.bank, scenario.field_test
-    return Pools(
-        _generate("OP", 1, bank.size, bank.strands, bank.difficulty),
-        _generate("FT", bank.size + 1, field_test.size, bank.strands, field_test.difficulty),
-    )
+    field_test, size = scenario.field_test, pool_size(scenario)
+    if scenario.bank is None:
+        strands, bank = 1, _generate("OP", 1, 0, 1, Difficulty())
+    else:
+        strands = scenario.bank.strands
+        bank = _generate("OP", 1, scenario.bank.size, strands, scenario.bank.difficulty)
+    if field_test.model == "ggum":
+        values = draw_statements(field_test, size, Streams(scenario.seed))
+        return Pools(bank, Statements(len(bank) + 1, _names("FT", size), values))
+    return Pools(bank, _generate("FT", len(bank) + 1, size, strands, field_test.difficulty))
 
 
 def _generate(prefix: str, first_id: int, size: int, strands: int, difficulty: Difficulty) -> Pool:
     """Items in order of difficulty, dealt to the strands in turn so that each spans the scale."""
-    names = [f"{prefix}{number:0{len(str(size))}}" for number in range(1, size + 1)]
-    return Pool(first_id, names, np.arange(size) % strands, _quantiles(difficulty, size))
+    return Pool(first_id, _names(prefix, size), np.arange(size) % strands, _quantiles(difficulty, size))
+
+
+def _names(prefix: str, size: int) -> list[str]:
+    return [f"{prefix}{number:0{len(str(size))}}" for number in range(1, size + 1)]
 
 
 def _quantiles(difficulty: Difficulty, size: int) -> Floats:

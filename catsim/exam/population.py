@@ -17,6 +17,7 @@ class People(NamedTuple):
     ids: Ints
     group: Ints
     true_theta: Floats
+    true_trait: Floats  # what statements measure; independent of ability within a group
 
 
 def draw_people(population: Population, streams: Streams, ids: Ints) -> People:
@@ -25,5 +26,10 @@ def draw_people(population: Population, streams: Streams, ids: Ints) -> People:
     edges = np.cumsum([group.share for group in groups])
     place = (streams.uniforms(Purpose.GROUP, np.zeros(1, ids.dtype)) + ids * _GOLDEN) % 1
     group = np.searchsorted(edges / edges[-1], place, side="right")
-    mean, sd = np.array([(group.mean, group.sd) for group in groups]).T
-    return People(ids, group, mean[group] + sd[group] * ndtri(streams.uniforms(Purpose.ABILITY, ids)))
+
+    def draw(purpose: Purpose, distributions: list[tuple[float, float]]) -> Floats:
+        mean, sd = np.array(distributions)[group].T
+        return np.asarray(mean + sd * ndtri(streams.uniforms(purpose, ids)))
+
+    ability = draw(Purpose.ABILITY, [(member.mean, member.sd) for member in groups])
+    return People(ids, group, ability, draw(Purpose.TRAIT, [member.trait_distribution for member in groups]))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calibration.arrays import Floats, Ints
-from catsim.exam.adaptive import AdaptiveTest, Scored
+from catsim.exam.adaptive import AdaptiveTest, Scored, blank_scores
 from catsim.exam.pools import Pools
 from catsim.exam.population import People, draw_people
 from catsim.exam.streams import Purpose, Streams
@@ -55,17 +55,19 @@ class Exam:
 
     def __init__(self, scenario: Scenario, pools: Pools, streams: Streams) -> None:
         self._scenario, self._pool, self._streams = scenario, pools.field_test, streams
-        self._test = AdaptiveTest(
-            scenario.test, scenario.bank.strands, pools.bank, pools.bank.true_b, streams
-        )
+        self._test = None
+        if scenario.test and scenario.bank:
+            self._test = AdaptiveTest(
+                scenario.test, scenario.bank.strands, pools.bank, pools.bank.true_b, streams
+            )
         self._answer_key = streams.key(Purpose.FIELD_TEST_ANSWER)
 
     def sit_block(self, ids: Ints) -> Block:
         scenario, streams = self._scenario, self._streams
         per_examinee = scenario.field_test.per_examinee
         people = draw_people(scenario.population, streams, ids)
-        scored = self._test.sit(people)
-        slots = draw_slots(streams, ids, scenario.test.min_items, per_examinee)
+        scored = self._test.sit(people) if self._test else blank_scores(len(ids), 1)
+        slots = draw_slots(streams, ids, scenario.scored_items[0], per_examinee)
         answered = slots - np.arange(per_examinee)  # scored items before each slot
         before_next = np.take_along_axis(
             scored.provisional, np.minimum(answered, scored.length[:, None] - 1), 1
@@ -77,5 +79,5 @@ class Exam:
     def sit(self, examinee: Examinee, items: Ints, now: int) -> Sitting:
         """Complete a sitting, with these field-test items in its slots."""
         block, row = examinee.block, examinee.row
-        scores = self._pool.answer(items, self._answer_key, examinee.id, block.people.true_theta.item(row))
+        scores = self._pool.answer(items, self._answer_key, block.people, row)
         return Sitting(examinee, now, block.times.total.item(row) * _TENTH, items, scores)

@@ -25,6 +25,9 @@ class Purpose(IntEnum):
     TIME = 8
     SEEDING = 9
     FIELD_TEST_ANSWER = 10
+    TRAIT = 11
+    ITEMS = 12
+    CALIBRATION = 13
 
 
 class Streams:

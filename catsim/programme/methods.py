@@ -1,21 +1,82 @@
-"""Calibration methods as the programme uses them: cases from the store in, estimates for the store out."""
+"""Calibration methods as a programme uses them: cases from the store in, estimates for the store out."""
+
+from collections.abc import Callable
 
 import numpy as np
 
+from calibration import ggum
+from calibration.arrays import Bools, Floats, Ints
+from calibration.links import UnlinkedError
 from calibration.rasch import fixed_person
+from catsim.exam.statements import parameter_names
 from catsim.scenario.settings import Scenario
-from catsim.store.records import Cases, Estimates
+from catsim.store.records import Cases, Estimates, Results
+
+_Z = 1.959964
 
 
-def calibrate(scenario: Scenario, cases: Cases) -> Estimates:
+def calibrate(scenario: Scenario, cases: Cases, seed: int, progress: Callable[[float, str], None]) -> Results:
+    return (
+        _ggum(scenario, cases, seed, progress)
+        if scenario.method == "ggum"
+        else _fixed_person(scenario, cases)
+    )
+
+
+def _fixed_person(scenario: Scenario, cases: Cases) -> Results:
     correction = scenario.calibration.correction
     theta = cases.link_theta if correction == "full" else cases.theta
     fit = fixed_person(cases.responses, theta, cases.link_se, correction)
-    return Estimates(
-        item=np.arange(cases.responses.items),
-        parameter=np.full(cases.responses.items, "b", object),
-        estimate=fit.b,
-        se=fit.se,
-        valid_cases=fit.valid_cases,
-        flag=np.where(fit.valid_cases == 0, "no cases", np.where(fit.extreme, "extreme", None)),  # type: ignore[call-overload]
+    figures = np.array(
+        [fit.b, fit.se, fit.b - _Z * fit.se, fit.b + _Z * fit.se, fit.b * np.nan, fit.b * np.nan]
     )
+    return Results(_long(["b"], figures[:, :, None], fit.valid_cases, {"extreme": fit.extreme}))
+
+
+def _ggum(scenario: Scenario, cases: Cases, seed: int, progress: Callable[[float, str], None]) -> Results:
+    settings, groups, responses = scenario.calibration, scenario.population.members, cases.responses
+    names = parameter_names(scenario.field_test.categories)
+    valid_cases = np.bincount(responses.item, minlength=responses.items)
+    group = cases.group if settings.multi_group else 0 * cases.group
+    try:
+        fit = ggum.calibrate(
+            responses,
+            group,
+            categories=scenario.field_test.categories,
+            prior=settings.beta.resolved() if settings.prior == "beta" else "pooled",
+            method=settings.estimator,
+            sampling=ggum.Sampling(settings.chains, settings.draws),
+            seed=seed,
+            progress=progress,
+        )
+    except UnlinkedError:
+        nothing = np.full((6, responses.items, len(names)), np.nan)
+        return Results(_long(names, nothing, valid_cases, {"not linked": valid_cases > 0}), converged=False)
+    # The pool is in order of delta, so the scale already runs the truth's way. It is reported in the truth's units.
+    origin, unit = groups[0].trait_distribution
+    figures = (fit.estimate, fit.se, fit.lower, fit.upper, fit.rhat, fit.ess)
+    of_items = np.array([np.column_stack(figure[:3]) for figure in figures])
+    of_groups = np.array([np.column_stack(figure[3:]) for figure in figures])
+    of_items[:4] *= [1 / unit] + [unit] * (len(names) - 1)
+    of_groups[:4] *= unit
+    of_items[[0, 2, 3], :, 1] += origin
+    of_groups[[0, 2, 3], :, 0] += origin
+    return Results(
+        items=_long(names, of_items, valid_cases, {"not converged": fit.unconverged_items}),
+        groups=_long(
+            ["mean", "sd"], of_groups, np.bincount(group), {"not converged": fit.unconverged_groups}
+        ),
+        traits={"examinee_id": cases.ids, "estimate": origin + unit * fit.theta, "se": unit * fit.theta_sd},
+        item_fit={"infit": fit.item_fit.infit, "outfit": fit.item_fit.outfit, "fit_p": fit.item_fit.p},
+        converged=fit.converged,
+    )
+
+
+def _long(names: list[str], figures: Floats, valid_cases: Ints, flags: dict[str, Bools]) -> Estimates:
+    """From (estimate, SE, lower, upper, R̂, ESS) × items or groups × parameters."""
+    flag = np.full(len(valid_cases), None)
+    for name, raised in (flags | {"no cases": valid_cases == 0}).items():
+        flag[raised] = name
+    place = np.repeat(np.arange(len(flag)), len(names))
+    columns = np.where(valid_cases[:, None] > 0, figures, np.nan).reshape(6, -1)
+    return Estimates(place, np.array(names * len(flag), object), valid_cases[place], flag[place], *columns)

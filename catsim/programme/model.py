@@ -9,7 +9,7 @@ import simpy
 from calibration.arrays import Ints
 from catsim.exam.pools import Pools
 from catsim.exam.sitting import Exam, Examinee, Sitting
-from catsim.exam.streams import Streams
+from catsim.exam.streams import Purpose, Streams
 from catsim.programme.arrivals import arrivals
 from catsim.programme.calendar import Calendar
 from catsim.programme.methods import calibrate
@@ -17,6 +17,7 @@ from catsim.programme.publication import Publication, WholePool
 from catsim.programme.seeding import Seeding, seeding_policy
 from catsim.programme.trigger import Due, Thresholds, Trigger
 from catsim.programme.validity import EveryResponse, Validity
+from catsim.scenario.forms import pool_size
 from catsim.scenario.settings import Scenario
 from catsim.store.records import Calibration, Store
 
@@ -34,12 +35,12 @@ class Policies(NamedTuple):
 
 
 def choose_policies(scenario: Scenario, streams: Streams) -> Policies:
-    field_test = scenario.field_test
+    field_test, size = scenario.field_test, pool_size(scenario)
     return Policies(
         seeding=seeding_policy(scenario, streams),
         validity=EveryResponse(field_test.per_examinee),
-        trigger=Thresholds(field_test.size, scenario.calibration.valid_cases),
-        publication=WholePool(field_test.size),
+        trigger=Thresholds(size, scenario.calibration.valid_cases),
+        publication=WholePool(size),
     )
 
 
@@ -119,9 +120,13 @@ class Programme:
             self.progress(self.share_done(), f"{self.finished:,} examinees")
 
     def calibrate(self, due: Due) -> None:
-        self.progress(self.share_done(), f"{self.finished:,} examinees, calibrating")
-        estimates = calibrate(self.scenario, self.store.cases(due.items))
-        self.store.add_calibration(Calibration(self.now, due.threshold, self.finished, due.items, estimates))
+        def report(share: float, words: str) -> None:
+            self.progress(self.share_done(), f"{self.finished:,} examinees, {words}")
+
+        report(0, "calibrating")
+        seed = self.streams.key(Purpose.CALIBRATION) + self.finished
+        results = calibrate(self.scenario, self.store.cases(due.items), seed, report)
+        self.store.add_calibration(Calibration(self.now, due.threshold, self.finished, due.items, results))
 
     def share_done(self) -> float:
         return self.finished / self.limit if self.limit else self.trigger.progress

@@ -7,6 +7,7 @@ import numpy as np
 from calibration.arrays import Bools, Floats, Ints
 from calibration.compiled import kernel
 from catsim.exam.streams import Purpose, Streams, pick, stream
+from catsim.scenario.forms import forms
 from catsim.scenario.settings import Scenario
 
 
@@ -20,6 +21,8 @@ class Seeding(Protocol):
 
 def seeding_policy(scenario: Scenario, streams: Streams) -> Seeding:
     key = streams.key(Purpose.SEEDING)
+    if by_group := forms(scenario):
+        return FormSeeding(key, by_group)
     return BalancedSeeding(key) if scenario.field_test.seeding == "balanced" else RandomSeeding(key)
 
 
@@ -49,6 +52,20 @@ class BalancedSeeding:
         items = _deal(self._deck, self._dealt, len(provisional), self._key, examinee)
         self._dealt = (self._dealt + len(items)) % len(self._deck)
         return items
+
+
+class FormSeeding:
+    """Each group gets its own form, in a random order."""
+
+    def __init__(self, key: int, by_group: list[list[int]]) -> None:
+        self._forms = [(RandomSeeding(key), np.array(form, np.int32)) for form in by_group]
+
+    def publish(self, live: Ints) -> None:
+        for shuffler, form in self._forms:
+            shuffler.publish(form)
+
+    def choose(self, examinee: int, group: int, provisional: Floats) -> Ints:
+        return self._forms[group][0].choose(examinee, group, provisional)
 
 
 @kernel

@@ -1,22 +1,27 @@
 """Designs that cannot run, found before any examinee is simulated."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
 from catsim.scenario.fields import MAX_EXAMINEES, MAX_YEARS
+from catsim.scenario.forms import ANCHOR_DESIGNS, anchor_blocks, pool_size, rarest_rate
 from catsim.scenario.settings import Scenario
 
 Problem = tuple[str, str]  # a dotted key, and what is wrong with it
 
 
-def problems(scenario: Scenario) -> Iterator[Problem]:
-    yield from _content(scenario)
-    yield from _volume(scenario)
+def problems(scenario: Scenario) -> list[Problem]:
+    """Those of the first check to find any, since each relies on the ones before."""
+    for check in (_sections, _content, _seeding, _statements, _volume):
+        if found := list(check(scenario)):
+            return found
+    return []
 
 
 def examinees_needed(scenario: Scenario, valid_cases: int) -> int:
     """The fewest examinees who could give every item this many valid cases."""
-    return -(-valid_cases * scenario.field_test.size // scenario.field_test.per_examinee)
+    return math.ceil(valid_cases / rarest_rate(scenario) - 1e-6)
 
 
 def out_of_reach(scenario: Scenario) -> list[int]:
@@ -29,8 +34,54 @@ def out_of_reach(scenario: Scenario) -> list[int]:
     ]
 
 
+def _sections(scenario: Scenario) -> Iterator[Problem]:
+    model = scenario.field_test.model
+    for name, other in ("bank", "test"), ("test", "bank"):
+        if getattr(scenario, name) is None and (model == "rasch" or getattr(scenario, other)):
+            yield name, "missing"
+    if (scenario.method == "ggum") != (model == "ggum"):
+        yield (
+            "calibration.method",
+            f"{scenario.method} cannot calibrate items whose field_test.model is {model}",
+        )
+
+
+def _seeding(scenario: Scenario) -> Iterator[Problem]:
+    field_test, groups = scenario.field_test, len(scenario.population.members)
+    length, seeding = field_test.per_examinee, field_test.seeding
+    if seeding not in ANCHOR_DESIGNS:
+        if field_test.size is None:
+            yield "field_test.size", f"missing, and {seeding} seeding needs it"
+        elif length > field_test.size:
+            yield "field_test.per_examinee", f"{length} is more than the pool's size, {field_test.size}"
+    elif field_test.model != "ggum":
+        yield "field_test.seeding", f'{seeding} is for statements, so it needs field_test.model = "ggum"'
+    elif (blocks := sum(1 in link for link in anchor_blocks(seeding, groups))) * field_test.anchors > length:
+        yield "field_test.anchors", f"a form of {length} cannot hold {blocks} × {field_test.anchors} anchors"
+    elif field_test.size not in (None, pool_size(scenario)):
+        yield "field_test.size", f"this anchor design makes a pool of {pool_size(scenario)}. Leave size out."
+
+
+def _statements(scenario: Scenario) -> Iterator[Problem]:
+    if scenario.field_test.model != "ggum":
+        return
+    from calibration import DataError
+    from calibration.ggum.data import MAX_ITEMS
+
+    if pool_size(scenario) > MAX_ITEMS:
+        yield "field_test", f"the pool has {pool_size(scenario):,} statements; the limit is {MAX_ITEMS:,}"
+    if scenario.population.members[0].trait_distribution[1] < 0.1:
+        yield "population", "the first group sets the scale, so its trait needs an SD of 0.1 or more"
+    try:
+        scenario.calibration.beta.resolved().check(scenario.field_test.categories)
+    except DataError as error:
+        yield "calibration.beta", str(error)
+
+
 def _content(scenario: Scenario) -> Iterator[Problem]:
     bank, test = scenario.bank, scenario.test
+    if bank is None or test is None:
+        return
     if test.strand_shares is not None and len(test.strand_shares) != bank.strands:
         yield "test.strand_shares", f"{len(test.strand_shares)} shares for {bank.strands} strands"
         return
@@ -73,7 +124,7 @@ def _capacity(scenario: Scenario) -> float:
     operations = scenario.operations
     if operations.seats is None:
         return float("inf")
-    hours = (scenario.test.min_items + scenario.field_test.per_examinee) * operations.seconds_per_item / 3600
+    hours = (scenario.scored_items[0] + scenario.field_test.per_examinee) * operations.seconds_per_item / 3600
     open_days = sum(map(bool, operations.weekdays)) / 7 * sum(map(bool, operations.months)) / 12
     a_seat = min(24 / hours, (1 + (operations.hours[1] - operations.hours[0]) / hours) * open_days)
     return operations.seats * a_seat

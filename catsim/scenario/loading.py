@@ -34,7 +34,7 @@ def load(source: str | PathLike[str] | Scenario, changes: Mapping[str, Any] | No
         _assign(settings, key, deepcopy(value))
     try:
         scenario = Scenario.model_validate(settings)
-        found = list(problems(scenario))
+        found = problems(scenario)
     except ValidationError as error:
         found = _explain(error.errors())
     if found:

@@ -1,7 +1,7 @@
 """The sections of a scenario. Each checks itself; `feasibility` checks that they fit together."""
 
 from datetime import date
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -22,24 +22,39 @@ from catsim.scenario.fields import (
     require_whole_share,
 )
 
+if TYPE_CHECKING:
+    from calibration.ggum import BetaPrior
+
+
+class Normal(Section):
+    mean: Logit = 0.0
+    sd: Annotated[Spread, Field(ge=0.1)] = 1.0
+
 
 class Group(Section):
     name: str = Field(min_length=1, max_length=200, coerce_numbers_to_str=True)
     share: Share
     mean: Logit = 0.0
     sd: Spread = 1.0
+    trait: Normal | None = None
+
+    @property
+    def trait_distribution(self) -> tuple[float, float]:
+        """The mean and SD of what statements measure; those of ability unless given."""
+        return (self.trait.mean, self.trait.sd) if self.trait else (self.mean, self.sd)
 
 
 class Population(Section):
     mean: Logit | None = None
     sd: Spread | None = None
+    trait: Normal | None = None
     groups: tuple[Group, ...] = Field(default=(), max_length=100)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.groups:
-            if self.mean is not None or self.sd is not None:
-                raise ValueError("give mean and sd either here or in each group, not both")
+            if self.mean is not None or self.sd is not None or self.trait:
+                raise ValueError("give mean, sd and trait either here or in each group, not both")
             if len({group.name for group in self.groups}) < len(self.groups):
                 raise ValueError("two groups have the same name")
             require_whole_share((group.share for group in self.groups), "the groups' shares")
@@ -77,11 +92,6 @@ class Bank(Section):
     difficulty: Difficulty = Difficulty()
 
 
-class Prior(Section):
-    mean: Logit = 0.0
-    sd: Annotated[Spread, Field(ge=0.1)] = 1.0
-
-
 class Test(Section):
     min_items: Length
     max_items: Length
@@ -91,7 +101,7 @@ class Test(Section):
     randomesque: Length = 1
     strand_shares: tuple[Annotated[Number, Field(ge=0, le=1)], ...] | None = None
     estimator: Annotated[Literal["ml", "wle", "eap"], AnyCase] = "ml"
-    prior: Prior = Prior()
+    prior: Normal = Normal()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -115,17 +125,32 @@ class Test(Section):
         return order
 
 
-class FieldTest(Section):
-    size: PoolSize
-    per_examinee: Length
-    seeding: Annotated[Literal["random", "balanced"], AnyCase] = "random"
-    difficulty: Difficulty = Difficulty()
+class Statements(Section):
+    """The ranges that GGUM items are drawn from; `tau` is that of the last threshold."""
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.per_examinee > self.size:
-            raise ValueError(f"per_examinee ({self.per_examinee}) is more than the pool's size ({self.size})")
-        return self
+    alpha: tuple[Annotated[Number, Field(ge=0, le=4)], Annotated[Number, Field(ge=0, le=4)]] = (0.5, 2.0)
+    delta: tuple[Logit, Logit] = (-2.0, 2.0)
+    tau: tuple[Annotated[Number, Field(ge=-6, le=6)], Annotated[Number, Field(ge=-6, le=6)]] = (-1.5, -0.5)
+
+    @field_validator("alpha", "delta", "tau")
+    @classmethod
+    def _low_then_high(cls, ends: tuple[float, float]) -> tuple[float, float]:
+        if ends[0] > ends[1]:
+            raise ValueError("give the lower end first")
+        return ends
+
+
+class FieldTest(Section):
+    model: Annotated[Literal["rasch", "ggum"], AnyCase] = "rasch"
+    size: PoolSize | None = None
+    per_examinee: Length
+    seeding: Annotated[
+        Literal["random", "balanced", "standard", "common-item", "block-interlaced"], AnyCase
+    ] = "random"
+    anchors: Length = 5
+    difficulty: Difficulty = Difficulty()
+    categories: Annotated[Whole, Field(ge=2, le=10)] = 4
+    statements: Statements = Statements()
 
 
 class Operations(Section):
@@ -155,10 +180,29 @@ class Operations(Section):
         return hours
 
 
+class BetaPriors(Section):
+    """Two shapes and two bounds for each; the paper's unless given."""
+
+    alpha: tuple[Number, Number, Number, Number] | None = None
+    delta: tuple[Number, Number, Number, Number] | None = None
+    tau: tuple[Number, Number, Number, Number] | None = None
+
+    def resolved(self) -> "BetaPrior":
+        from calibration.ggum import Beta, BetaPrior
+
+        return BetaPrior(**{name: Beta(*values) for name, values in self if values})
+
+
 class Calibration(Section):
-    method: Annotated[Literal["fixed-person"], AnyCase] = "fixed-person"
+    method: Annotated[Literal["fixed-person", "ggum"], AnyCase] | None = None
     correction: Annotated[Literal["full", "none", "stbias"], AnyCase] = "full"
     valid_cases: Annotated[tuple[Headcount, ...], Field(max_length=100), OneOrMore] = ()
+    estimator: Annotated[Literal["mcmc", "mmap", "mml"], AnyCase] = "mcmc"
+    prior: Annotated[Literal["pooled", "beta"], AnyCase] = "pooled"
+    beta: BetaPriors = BetaPriors()
+    multi_group: bool = True
+    chains: Annotated[Whole, Field(ge=1, le=64)] = 4
+    draws: Annotated[Whole, Field(ge=20, le=100_000)] | None = None
 
     @field_validator("valid_cases")
     @classmethod
@@ -171,8 +215,18 @@ class Scenario(Section):
 
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 1
     population: Population = Population()
-    bank: Bank
-    test: Test
+    bank: Bank | None = None
+    test: Test | None = None
     field_test: FieldTest
     operations: Operations = Operations()
     calibration: Calibration = Calibration()
+
+    @property
+    def method(self) -> str:
+        """The calibration method: unless given, the usual one for the field-test items' model."""
+        return self.calibration.method or ("ggum" if self.field_test.model == "ggum" else "fixed-person")
+
+    @property
+    def scored_items(self) -> tuple[int, int]:
+        """The fewest and most in a sitting."""
+        return (self.test.min_items, self.test.max_items) if self.test else (0, 0)

@@ -66,6 +66,7 @@ def _block_columns(block: Block, part: list[Finished], first_field_test_id: int)
         "started_at": np.array(started_at),
         "finished_at": np.add(started_at, duration),
         "true_theta": people.true_theta[rows],
+        "true_trait": people.true_trait[rows],
         "theta": scored.theta[rows],
         "se": scored.se[rows],
         "link_theta": scored.link[rows, 0],

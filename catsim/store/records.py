@@ -8,26 +8,43 @@ from numpy.typing import NDArray
 from calibration import Responses
 from calibration.arrays import Floats, Ints
 from catsim.exam.sitting import Sitting
+from catsim.tables.columns import Columns
 
 
 class Cases(NamedTuple):
     """The valid responses to some field-test items, and what the programme knows of each examinee."""
 
     responses: Responses
+    ids: Ints
+    group: Ints
     theta: Floats
     link_theta: Floats
     link_se: Floats
 
 
 class Estimates(NamedTuple):
-    """An entry for each parameter of each item. `item` is a place among the items calibrated."""
+    """An entry for each parameter of each item or group. `place` is among those calibrated."""
 
-    item: Ints
+    place: Ints
     parameter: NDArray[np.object_]
-    estimate: Floats
-    se: Floats
     valid_cases: Ints
     flag: NDArray[np.object_]
+    estimate: Floats
+    se: Floats
+    lower: Floats
+    upper: Floats
+    rhat: Floats
+    ess: Floats
+
+
+class Results(NamedTuple):
+    """What one calibration gives. Not every method gives all of it."""
+
+    items: Estimates
+    groups: Estimates | None = None
+    traits: Columns | None = None  # examinee_id, estimate, se
+    item_fit: Columns | None = None  # columns of the item_fit table
+    converged: bool = True
 
 
 class Calibration(NamedTuple):
@@ -35,7 +52,7 @@ class Calibration(NamedTuple):
     threshold: int | None
     examinees: int
     items: Ints
-    estimates: Estimates
+    results: Results
 
 
 class Store(Protocol):

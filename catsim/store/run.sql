@@ -14,13 +14,18 @@ CREATE TABLE items ( -- A row an item.
     name VARCHAR NOT NULL, -- The item's name.
     role VARCHAR NOT NULL, -- operational or field_test, at entry.
     strand VARCHAR, -- The content area.
-    true_b DOUBLE -- True Rasch difficulty, in logits.
+    true_b DOUBLE -- True Rasch difficulty, in logits; NULL for a statement.
 );
 
 CREATE TABLE true_parameters ( -- The values that generated the responses, a row a parameter.
     item_id INTEGER NOT NULL, -- See items.
     parameter VARCHAR NOT NULL, -- As in estimates.
     true_value DOUBLE NOT NULL -- The generating value.
+);
+
+CREATE TABLE forms ( -- Under an anchor design, a row for each statement on each group's form.
+    group_name VARCHAR NOT NULL, -- The population group.
+    item_id INTEGER NOT NULL -- See items.
 );
 
 CREATE TABLE examinees ( -- A row a finished sitting.
@@ -37,7 +42,8 @@ CREATE TABLE examinees ( -- A row a finished sitting.
     test_length SMALLINT NOT NULL, -- Scored items given.
     passed BOOLEAN, -- Whether theta is at or above the cut score; NULL without one.
     link_theta DOUBLE, -- The centre of the scored test's likelihood, for the full correction; theta if that is precise.
-    link_se DOUBLE -- Its SD.
+    link_se DOUBLE, -- Its SD.
+    true_trait DOUBLE -- True standing on what the statements measure, if there are any.
 );
 
 CREATE TABLE responses ( -- A row a response, scored or not.
@@ -45,7 +51,7 @@ CREATE TABLE responses ( -- A row a response, scored or not.
     item_id INTEGER NOT NULL, -- See items.
     position SMALLINT NOT NULL, -- Place in the sitting, from 1, counting all items.
     is_field_test BOOLEAN NOT NULL, -- True if the item was seeded, and so not scored.
-    score TINYINT, -- 1 for right, 0 for wrong.
+    score TINYINT, -- 1 for right and 0 for wrong; for a statement, its category from 0.
     seconds DOUBLE, -- Response time.
     is_valid BOOLEAN NOT NULL, -- Whether the response counts as a valid case.
     invalid_reason VARCHAR -- Why it does not.
@@ -55,6 +61,9 @@ CREATE TABLE calibrations ( -- A row a calibration.
     calibration_id INTEGER NOT NULL, -- Numbered in order of time.
     method VARCHAR NOT NULL, -- The calibration method.
     correction VARCHAR, -- The bias correction: full, none or stbias.
+    estimator VARCHAR, -- For the GGUM: mcmc, mmap or mml.
+    prior VARCHAR, -- For the GGUM: pooled or beta.
+    converged BOOLEAN NOT NULL, -- False if any estimate is flagged as not converged or not linked.
     threshold INTEGER, -- The valid cases that every item had reached; NULL if the examinees ran out.
     triggered_at TIMESTAMP NOT NULL, -- The finish of the examinee who set it off.
     examinees INTEGER NOT NULL -- Sittings finished by then.
@@ -63,12 +72,46 @@ CREATE TABLE calibrations ( -- A row a calibration.
 CREATE TABLE estimates ( -- A row for each parameter of each item in each calibration.
     calibration_id INTEGER NOT NULL, -- See calibrations.
     item_id INTEGER NOT NULL, -- See items.
-    parameter VARCHAR NOT NULL, -- b, the Rasch difficulty.
-    estimate DOUBLE, -- NULL if the item had no valid case.
-    se DOUBLE, -- Standard error.
+    parameter VARCHAR NOT NULL, -- b for a Rasch item; alpha, delta, tau_1 and so on for a statement.
+    estimate DOUBLE, -- Under MCMC, the posterior mean. NULL if the item had no valid case.
+    se DOUBLE, -- Standard error, or posterior SD.
     true_value DOUBLE, -- The generating value.
     valid_cases INTEGER NOT NULL, -- Responses that the estimate rests on.
-    flag VARCHAR -- extreme (all right or all wrong), no cases, or NULL.
+    flag VARCHAR, -- extreme (all right or all wrong), no cases, not converged, not linked, or NULL.
+    lower DOUBLE, -- The lower end of the 95% interval.
+    upper DOUBLE, -- Its upper end.
+    rhat DOUBLE, -- Under MCMC, the rank-normalised split R-hat.
+    ess DOUBLE -- Under MCMC, the bulk effective sample size.
+);
+
+CREATE TABLE group_estimates ( -- A row for the trait's mean, and for its SD, in each group and GGUM calibration.
+    calibration_id INTEGER NOT NULL, -- See calibrations.
+    group_name VARCHAR NOT NULL, -- The population group. The first is fixed, and has no SE.
+    parameter VARCHAR NOT NULL, -- mean or sd.
+    estimate DOUBLE, -- As in estimates.
+    se DOUBLE, -- As in estimates.
+    true_value DOUBLE, -- The population's value.
+    valid_cases INTEGER NOT NULL, -- People in the group.
+    flag VARCHAR, -- As in estimates.
+    lower DOUBLE, -- As in estimates.
+    upper DOUBLE, -- As in estimates.
+    rhat DOUBLE, -- As in estimates.
+    ess DOUBLE -- As in estimates.
+);
+
+CREATE TABLE trait_estimates ( -- A row for each examinee in each GGUM calibration.
+    calibration_id INTEGER NOT NULL, -- See calibrations.
+    examinee_id INTEGER NOT NULL, -- See examinees, which has the true value.
+    estimate DOUBLE, -- The posterior mean of their trait.
+    se DOUBLE -- Its posterior SD.
+);
+
+CREATE TABLE item_fit ( -- A row for each item in each calibration that measures fit.
+    calibration_id INTEGER NOT NULL, -- See calibrations.
+    item_id INTEGER NOT NULL, -- See items.
+    infit DOUBLE, -- The information-weighted mean square; 1 is as the model expects.
+    outfit DOUBLE, -- The unweighted mean square.
+    fit_p DOUBLE -- For a statement: small if mean scores depart from its curve.
 );
 
 CREATE TABLE events ( -- What happened to the programme or to an item.
@@ -140,7 +183,7 @@ SELECT
     avg(abs(error)) AS mae, -- Mean absolute error.
     sqrt(avg(error * error)) AS rmse, -- Root mean squared error.
     avg(se) AS mean_se, -- Mean standard error.
-    avg((abs(error) <= 1.959964 * se)::INTEGER) AS coverage, -- The share of 95% intervals that hold the true value.
+    avg((true_value BETWEEN lower AND upper)::INTEGER) AS coverage, -- The share of 95% intervals that hold the true value.
     nullif(corr(estimate, true_value), 'nan') AS correlation -- Of estimates with true values.
 FROM calibrations JOIN (SELECT *, estimate - true_value AS error FROM estimates) USING (calibration_id)
 GROUP BY calibration_id, threshold, triggered_at, examinees, parameter ORDER BY calibration_id, parameter;
@@ -158,7 +201,7 @@ SELECT
     avg((passed < able)::INTEGER) AS false_fail_rate -- The share of all who failed, though at or above it.
 FROM (
     SELECT *, true_theta >= (SELECT json_extract_string(scenario, '$.test.cut_score')::DOUBLE FROM run) AS able
-    FROM examinees
+    FROM examinees WHERE theta IS NOT NULL
 )
 GROUP BY ROLLUP (group_name)
 HAVING group_name IS NOT NULL OR count(DISTINCT group_name) > 1

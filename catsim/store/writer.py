@@ -16,6 +16,7 @@ from catsim.scenario.settings import Scenario
 from catsim.store import files
 from catsim.store.batches import Finished, to_columns
 from catsim.store.records import Calibration, Cases
+from catsim.store.results import describe_items, write_calibration
 from catsim.store.schema import FORMAT_VERSION, create_schema
 from catsim.tables.columns import Columns, registered
 from catsim.version import __version__
@@ -36,8 +37,9 @@ class RunStore:
         invalid_reasons: tuple[str, ...],
     ) -> None:
         self._scenario, self._pools, self._reasons = scenario, pools, invalid_reasons
+        self._groups = [group.name for group in scenario.population.members]
         self._first_id = pools.field_test.first_id
-        longest = scenario.test.max_items + scenario.field_test.per_examinee
+        longest = scenario.scored_items[1] + scenario.field_test.per_examinee
         self._batch_size = min(_BATCH_RESPONSES // longest, _MAX_BATCH)
         self._batch: list[Finished] = []
         self._calibrations = 0
@@ -78,7 +80,9 @@ class RunStore:
     def add_calibration(self, calibration: Calibration) -> None:
         self._calibrations += 1
         number = self._calibrations
-        self._submit(lambda: self._write_calibration(number, calibration))
+        self._submit(
+            lambda: write_calibration(self._connection, self._scenario, self._pools, number, calibration)
+        )
 
     def _flush(self) -> None:
         if self._batch:
@@ -107,27 +111,20 @@ class RunStore:
             "INSERT INTO run VALUES (?, ?, ?, ?, 'incomplete')",
             [self._scenario.model_dump_json(), self._scenario.seed, __version__, FORMAT_VERSION],
         )
-        for role, pool in zip(("operational", "field_test"), self._pools, strict=True):
-            ids = pool.first_id + np.arange(len(pool))
-            items = {"id": ids, "name": np.array(pool.names, object), "strand": pool.strand + 1, **pool.truth}
-            with registered(connection, batch=items):
-                connection.execute("INSERT INTO items SELECT id, name, ?, strand, b FROM batch", [role])
-                for parameter in pool.truth:
-                    connection.execute(
-                        f"INSERT INTO true_parameters SELECT id, ?, {parameter} FROM batch", [parameter]
-                    )
+        describe_items(connection, self._scenario, self._pools)
 
     def _write_sittings(self, examinees: Columns, responses: Columns) -> None:
-        groups = [group.name for group in self._scenario.population.members]
+        test = self._scenario.test
         reasons = "".join(f" WHEN {code} THEN $${name}$$" for code, name in enumerate(self._reasons, 1))
         with registered(self._connection, people=examinees, batch=responses):
             self._connection.execute(
-                """INSERT INTO examinees
+                f"""INSERT INTO examinees
                 SELECT examinee_id, examinee_id, 1, list_extract(?, group_index + 1),
                     make_timestamp(arrived_at), make_timestamp(started_at), make_timestamp(finished_at),
-                    true_theta, theta, se, test_length, theta >= ?::DOUBLE, link_theta, link_se
+                    {"true_theta" if test else "NULL"}, theta, se, test_length, theta >= ?::DOUBLE,
+                    link_theta, link_se, {"true_trait" if self._scenario.method == "ggum" else "NULL"}
                 FROM people""",
-                [groups, self._scenario.test.cut_score],
+                [self._groups, test and test.cut_score],
             )
             self._connection.execute(
                 f"""INSERT INTO responses
@@ -138,7 +135,8 @@ class RunStore:
 
     def _read_cases(self, items: Ints) -> Cases:
         people = self._connection.execute(
-            "SELECT examinee_id, theta, link_theta, link_se FROM examinees"
+            "SELECT examinee_id, list_position(?, group_name) - 1, theta, link_theta, link_se FROM examinees",
+            [self._groups],
         ).fetchnumpy()
         cases = self._connection.execute(
             "SELECT examinee_id, item_id, score FROM responses WHERE is_field_test AND is_valid"
@@ -151,24 +149,7 @@ class RunStore:
         responses = Responses.long(
             person[due], item[due], cases["score"][due], persons=len(people["theta"]), items=len(items)
         )
-        return Cases(responses, *(np.asarray(people[name]) for name in Cases._fields[1:]))
-
-    def _write_calibration(self, number: int, calibration: Calibration) -> None:
-        settings, execute = self._scenario.calibration, self._connection.execute
-        time, threshold, examinees, items, estimates = calibration
-        execute(
-            "INSERT INTO calibrations VALUES (?, ?, ?, ?, make_timestamp(?), ?)",
-            [number, settings.method, settings.correction, threshold, time, examinees],
-        )
-        execute("INSERT INTO events VALUES (make_timestamp(?), 'calibrated', NULL, ?)", [time, number])
-        columns = estimates._asdict() | {"item_id": items[estimates.item] + self._first_id}
-        with registered(self._connection, batch=columns):
-            execute(
-                """INSERT INTO estimates
-                SELECT ?, item_id, parameter, estimate, se, true_value, valid_cases, flag
-                FROM batch LEFT JOIN true_parameters USING (item_id, parameter) ORDER BY item_id, parameter""",
-                [number],
-            )
+        return Cases(responses, *map(np.asarray, people.values()))
 
 
 def _places(ids: Ints, size: int = 0) -> Ints:

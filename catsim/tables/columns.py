@@ -10,6 +10,15 @@ from numpy.typing import NDArray
 Columns = dict[str, NDArray[Any]]
 
 
+def insert(connection: DuckDBPyConnection, table: str, columns: Columns, **constants: object) -> None:
+    """Add rows by column name. Each constant goes in every row."""
+    extra = "".join(f", ? AS {name}" for name in constants)
+    with registered(connection, batch=columns):
+        connection.execute(
+            f"INSERT INTO {table} BY NAME SELECT *{extra} FROM batch", list(constants.values())
+        )
+
+
 @contextmanager
 def registered(connection: DuckDBPyConnection, **tables: Columns) -> Iterator[None]:
     """Let SQL see each table under its keyword, without a copy. NaN reads as NULL."""

@@ -31,19 +31,24 @@ def format_of(output: Path | None, requested: str | None) -> str:
     return requested or implied
 
 
+def check_output(output: Path, inputs: Iterable[Path]) -> None:
+    if not output.resolve().parent.is_dir():
+        raise CatsimError(f"{output}: there is no such folder")
+    if output.exists():
+        if not output.is_file():
+            raise CatsimError(f"{output}: not an ordinary file")
+        with output.open("rb") as file:
+            is_database = file.read(12)[8:] == b"DUCK" or output.suffix == ".wal"
+        if is_database or any(path.exists() and output.samefile(path) for path in inputs):
+            raise CatsimError(f"{output}: a database or an input is never overwritten. Choose another name.")
+
+
 @contextmanager
 def staged(output: Path | None, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """A path in a scratch folder. Once it is written whole, it becomes `output` or goes to standard output."""
     try:
-        if output and output.exists():
-            if not output.is_file():
-                raise CatsimError(f"{output}: not an ordinary file")
-            with output.open("rb") as file:
-                is_database = file.read(12)[8:] == b"DUCK" or output.suffix == ".wal"
-            if is_database or any(output.samefile(path) for path in inputs):
-                raise CatsimError(
-                    f"{output}: a database or an input is never overwritten. Choose another name."
-                )
+        if output:
+            check_output(output, inputs)
         with TemporaryDirectory(dir=output and output.resolve().parent, prefix=".catsim-") as scratch:
             draft = Path(scratch, "draft")
             yield draft

@@ -1,10 +1,10 @@
 """A small result, held in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from catsim.errors import CatsimError
 from catsim.tables.export import format_of, quoted, staged, write
@@ -16,6 +16,13 @@ class Table:
 
     columns: list[str]
     rows: list[tuple[Any, ...]]
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Any]) -> Self:
+        """From lists or numpy arrays by name. NaN becomes None."""
+        lists = (values.tolist() if hasattr(values, "tolist") else values for values in columns.values())
+        known = ([value if value == value else None for value in values] for values in lists)
+        return cls(list(columns), list(zip(*known, strict=True)))
 
     def __len__(self) -> int:
         return len(self.rows)

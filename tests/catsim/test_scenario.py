@@ -37,6 +37,8 @@ from catsim.scenario.loading import parse_change
         ({"operations.start": 0}, "a date such as"),
         ({"field_test.seeding": "rnd"}, "'random'.*not 'rnd'"),
         ({"bank.size": None}, "bank.size.*missing"),
+        ({"test": None}, "test.*missing"),
+        ({"calibration.method": "ggum"}, "cannot calibrate"),
         ({"seed.x": 1}, "seed has no part named x"),
     ],
 )

@@ -1,0 +1,71 @@
+"""How well the default GGUM fit recovers known items, on the paper's generator and on less tidy ones.
+
+Usage: python benchmarks/ggum_recovery.py [REPLICATIONS [CASE ...]]
+"""
+
+import sys
+import time
+
+import numpy as np
+from measure import SCENARIOS
+
+import catsim
+from calibration import Responses, ggum
+from catsim.exam.statements import draw_statements
+from catsim.exam.streams import Streams
+from catsim.scenario.forms import forms
+
+CASES = {
+    "four options": {},
+    "two options": {"categories": 2},
+    "SDs 0.7 and 1.3": {"sds": (1, 0.7, 1.3)},
+    "spread tau": {"change": "tau", "priors": ("pooled", "beta")},
+    "two clusters": {"change": "delta", "priors": ("pooled", "beta")},
+    "eight items": {"change": "size", "priors": ("pooled", "beta")},
+    "100 a group": {"categories": 2, "each": 100},
+}
+
+
+def simulate(seed, categories=4, sds=(1, 1, 1), change=None, each=400):
+    """Block-interlaced forms for three groups at 0, −0.5 and −0.5, with items drawn afresh."""
+    scenario = catsim.load(SCENARIOS / "ggum_anchors.toml", {"field_test.categories": categories})
+    by_group, rng = [range(8)] * 3 if change == "size" else forms(scenario), np.random.default_rng(seed)
+    items = draw_statements(scenario.field_test, 8 if change == "size" else 45, Streams(seed))
+    if change == "tau":  # three times the spread, and lower for extreme items
+        items[:, 2:] += 2 * (items[:, -1:] + 1) - 0.5 * (abs(items[:, 1:2]) - 1)
+    if change == "delta":
+        items[:, 1] = np.sort(rng.normal(np.where(np.arange(45) < 22, -1.5, 1.5), 0.25))
+    group = np.repeat(range(3), each)
+    theta = rng.normal(np.array([0, -0.5, -0.5])[group], np.array(sds)[group])
+    matrix = np.full((len(theta), len(items)), np.nan)
+    for g, form in enumerate(by_group):
+        for j in form:
+            chances = ggum.probabilities(theta[group == g], *items[j, :2], items[j, 2:])
+            matrix[group == g, j] = (rng.random((each, 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    return Responses.wide(matrix), group, (items[:, 0], items[:, 1], items[:, 2:])
+
+
+def report(name, replications, priors=("pooled",), **design):
+    for prior in priors:
+        rmse, covered, sds, converged, misplaced, start = [], [], [], 0, 0, time.perf_counter()
+        for seed in range(1, replications + 1):
+            responses, group, truth = simulate(seed, **design)
+            fit = ggum.calibrate(responses, group, prior=prior, seed=seed)
+            rmse.append([np.sqrt(np.mean((fit.estimate[k] - truth[k]) ** 2)) for k in range(3)])
+            covered.append([np.mean((fit.lower[k] <= truth[k]) & (truth[k] <= fit.upper[k])) for k in range(3)])
+            misplaced += np.sum((fit.estimate.delta * truth[1] < 0) & (abs(fit.estimate.delta - truth[1]) > 1.5))
+            sds.append(fit.estimate.sd[1:])
+            converged += fit.converged
+        seconds = (time.perf_counter() - start) / replications
+        print(f"{name}, {prior}: RMSE {_mean(rmse)}; coverage {_mean(covered)}; group SDs {_mean(sds)}")
+        print(f"    {converged} converged, {misplaced} items on the wrong side, {seconds:.1f} s a fit", flush=True)
+
+
+def _mean(rows):
+    errors = np.std(rows, axis=0, ddof=1) / len(rows) ** 0.5
+    return " / ".join(f"{mean:.3f}±{error:.3f}" for mean, error in zip(np.mean(rows, axis=0), errors, strict=True))
+
+
+if __name__ == "__main__":
+    for name in sys.argv[2:] or CASES:
+        report(name, int(sys.argv[1]) if len(sys.argv) > 1 else 20, **CASES[name])

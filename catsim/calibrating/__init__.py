@@ -1,0 +1,1 @@
+"""Calibrating real data: users' files in, tables of named items out."""

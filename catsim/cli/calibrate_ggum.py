@@ -1,0 +1,133 @@
+"""`catsim calibrate ggum`."""
+
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+import catsim
+from catsim.cli.calibrate import Columns, Drop, Items, Missing, ResponsesArgument, check_outputs, layout_of
+from catsim.cli.options import Format, FormatOption, Output
+from catsim.cli.output import emit
+from catsim.cli.terminal import progress_bar, say, show, show_table
+from catsim.errors import CatsimError
+from catsim.tables.table import Table
+
+if TYPE_CHECKING:
+    from calibration.ggum import BetaPrior
+
+Prior = StrEnum("Prior", ["pooled", "beta"])
+Method = StrEnum("Method", ["mcmc", "mmap", "mml"])
+
+
+def _file(help: str) -> Any:
+    return Option(metavar="FILE", help=help, rich_help_panel="More results")
+
+
+def ggum(
+    responses: ResponsesArgument,
+    group: Annotated[str | None, Option(metavar="COLUMN", help="The column of the people's groups.")] = None,
+    reference: Annotated[
+        str | None, Option(metavar="GROUP", help="The N(0, 1) group; else the first in order.")
+    ] = None,
+    positive: Annotated[
+        str | None, Option(metavar="ITEM", help="An item at the scale's positive end.")
+    ] = None,
+    bank: Annotated[
+        Path | None, Option(metavar="FILE", help="Hold items at these values: a table, or GGUM2004's.")
+    ] = None,
+    codes: Annotated[
+        str | None, Option(metavar="LOW-HIGH", help="The codes that every item offers, as in 1-5.")
+    ] = None,
+    method: Annotated[
+        Method, Option(case_sensitive=False, help="Posterior mean, its mode, or no prior.")
+    ] = Method.mcmc,
+    prior: Annotated[
+        Prior, Option(case_sensitive=False, help="Learned from the items, or fixed.")
+    ] = Prior.pooled,
+    beta: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=A,B,LOW,HIGH", help="Change a beta prior, as in delta=2,2,-4,4."),
+    ] = None,
+    draws: Annotated[int | None, Option(metavar="N", help="Draws a chain; else until converged.")] = None,
+    seed: Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same result.")] = 0,
+    format: FormatOption = Format.table,
+    output: Output = None,
+    persons_output: Annotated[Path | None, _file("Write each person's ability and its SD.")] = None,
+    groups_output: Annotated[Path | None, _file("Write the groups' means and SDs.")] = None,
+    draws_output: Annotated[Path | None, _file("Write the draws as .npz, for ArviZ.")] = None,
+    column: Columns = None,
+    missing: Missing = None,
+    items: Items = None,
+    drop: Drop = None,
+) -> None:
+    """Calibrate ideal-point statements under the GGUM, in one or several groups.
+
+    Example: catsim calibrate ggum answers.csv --group form --output items.csv
+    """
+    tables = {output: format, persons_output: Format.table, groups_output: Format.table}
+    check_outputs(tables, [draws_output], [responses, bank])
+    if beta and prior is not Prior.beta:
+        raise CatsimError("--beta changes the beta prior, so it needs --prior beta")
+    if draws_output and method is not Method.mcmc:
+        raise CatsimError(f"--method {method} makes no draws to write")
+    if not (span := re.fullmatch(r"(\d{1,2})[-–:](\d{1,2})", codes or "0-1")):
+        raise CatsimError(f"--codes {codes}: write the lowest and highest code, as in 1-5")
+    with progress_bar() as progress:
+        from calibration.ggum import Sampling
+
+        result = catsim.calibrate_ggum(
+            responses,
+            layout_of(column, group, missing, items, drop),
+            codes=(int(span[1]), int(span[2])) if codes else None,
+            reference=reference,
+            bank=bank,
+            prior=_beta_prior(beta or []) if prior is Prior.beta else "pooled",
+            method=method.value,  # type: ignore[arg-type]
+            sampling=Sampling(draws=draws),
+            positive=positive,
+            seed=seed,
+            progress=progress,
+        )
+    for table, path in (result.persons, persons_output), (result.groups, groups_output):
+        if path:
+            table.export(path)
+    if draws_output:
+        result.save_draws(draws_output)
+    if format is Format.table and output is None:
+        show_table(_brief(result.items), decimals=2)
+    else:
+        emit(result.items, format, output)
+    if format is Format.table and (len(result.groups) > 1 or bank):
+        show()
+        show_table(_brief(result.groups), decimals=2)
+    say(f"\nRead {len(result.persons):,} persons and {len(result.items):,} items.")
+    for note in result.notes:
+        say(note, style="red" if note.startswith("NOT") else None)
+    if written := [str(path) for path in (*tables, draws_output) if path]:
+        say(f"Wrote {', '.join(written)}")
+    elif format is Format.table:
+        say(
+            "For intervals too, use --output items.csv; for abilities, --persons-output people.csv.",
+            style="dim",
+        )
+
+
+def _brief(table: Table) -> Table:
+    """Without the intervals, and without columns that are empty."""
+    kept = {name: table[name] for name in table.columns if not name.endswith(("_lower", "_upper"))}
+    kept |= {"rhat": [value and f"{value:.3f}" for value in table["rhat"]]}
+    kept |= {"ess": [value and int(value) for value in table["ess"]]}
+    return Table.of({name: values for name, values in kept.items() if set(values) != {None}})
+
+
+def _beta_prior(changes: list[str]) -> "BetaPrior":
+    from calibration.ggum import Beta, BetaPrior
+
+    try:
+        parts = (change.partition("=") for change in changes)
+        return BetaPrior(**{name: Beta(*map(float, values.split(","))) for name, _, values in parts})
+    except (TypeError, ValueError):
+        raise CatsimError("--beta takes alpha, delta or tau and four numbers, as in delta=2,2,-4,4") from None

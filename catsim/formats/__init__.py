@@ -1,0 +1,1 @@
+"""The files that users bring: responses, abilities and item banks."""

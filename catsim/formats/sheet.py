@@ -1,0 +1,243 @@
+"""A table with a header, its cells still text. Memory follows the cells that say something."""
+
+import math
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, count, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from calibration.arrays import Bools, Floats, Ints
+from catsim.errors import CatsimError, suggestion
+from catsim.formats.rows import SAMPLE, Rows, read_rows
+
+MAX_COLUMNS = 100_000
+
+_CHUNK_CELLS = 200_000
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_GUARDED = re.compile(r"""^'(?=[-=+@])|^="(.*)"$""")  # how spreadsheets are told that a cell is text
+
+
+def key(name: str) -> str:
+    """A name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def number(text: str) -> float:
+    """The number that a cell holds, with a decimal point or comma, or else NaN."""
+    text = unicodedata.normalize("NFKC", text).replace("−", "-")
+    value = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
+    return value if math.isfinite(value) else math.nan
+
+
+class Column(NamedTuple):
+    """Cells are codes into the sheet's `texts`. Only the `rows` that differ from `usual` are listed."""
+
+    name: str
+    usual: int
+    rows: Ints
+    codes: Ints
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    columns: list[Column]
+    texts: list[str]  # every different cell; code 0 is the blank one
+    row_numbers: Ints  # as a spreadsheet shows them
+    empty_rows: int  # left out
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """For each code, its number or NaN."""
+        return np.array([number(text) for text in self.texts])
+
+    def find(self, role: str, usual_names: Iterable[str], chosen: Mapping[str, str] = {}) -> Column | None:
+        """The column that the user chose for a role, or else the first to have one of its usual names."""
+        if role in chosen:
+            return self.named(chosen[role])
+        for name in usual_names:
+            if len(found := [column for column in self.columns if key(column.name) == name]) > 1:
+                raise self.error(f"two columns could be the {role}: {found[0].name} and {found[1].name}")
+            if found:
+                return found[0]
+        return None
+
+    def require(self, role: str, usual_names: Sequence[str], chosen: Mapping[str, str] = {}) -> Column:
+        if (column := self.find(role, usual_names, chosen)) is None:
+            names = ", ".join(column.name for column in self.columns[:12])
+            raise self.error(
+                f"no column is named {usual_names[0]}; there are {names}. Use --column {role}=NAME."
+            )
+        return column
+
+    def named(self, name: str) -> Column:
+        exact = [column for column in self.columns if column.name == name]
+        for column in exact or [column for column in self.columns if key(column.name) == key(name)]:
+            return column
+        raise self.error(
+            f"no column is named {name}. {suggestion(name, (c.name for c in self.columns[:50]))}"
+        )
+
+    def cells(self, column: Column) -> Ints:
+        codes = np.full(len(self), column.usual, np.int32)
+        codes[column.rows] = column.codes
+        return codes
+
+    def cells_except(self, column: Column, skipped: Bools) -> tuple[Ints, Ints]:
+        """The rows and codes of the cells whose code is not `skipped`."""
+        rows, codes = (
+            (column.rows, column.codes)
+            if skipped[column.usual]
+            else (np.arange(len(self), dtype=np.int32), self.cells(column))
+        )
+        kept = ~skipped[codes]
+        return rows[kept], codes[kept]
+
+    def labels(self, column: Column) -> tuple[list[str], Ints]:
+        """A column's different texts in order of appearance, and each row's place among them. None may be blank."""
+        codes = self.cells(column)
+        self.refuse(codes == 0, lambda row: f"{column.name} is blank")
+        present = np.zeros(len(self.texts), bool)
+        present[codes] = True
+        first = np.zeros(len(self.texts), np.int32)
+        first[codes[::-1]] = np.arange(len(codes), dtype=np.int32)[::-1]
+        different = np.flatnonzero(present)
+        different = different[np.argsort(first[different])]
+        first[different] = np.arange(len(different))
+        return [self.texts[code] for code in different.tolist()], first[codes]
+
+    def names(self, column: Column) -> list[str]:
+        """A column whose every cell is a different name."""
+        names, place = self.labels(column)
+        self.refuse(
+            place != np.arange(len(self)), lambda row: f"{column.name} {names[place[row]]} is there twice"
+        )
+        return names
+
+    def values(self, column: Column, optional: bool = False) -> Floats:
+        """A column of numbers. If `optional`, a blank, NA or . is NaN."""
+        codes = self.cells(column)
+        different, place = np.unique(codes, return_inverse=True)
+        texts = [self.texts[code] for code in different.tolist()]
+        values = np.array([number(text) for text in texts])
+        bad = np.isnan(values) & ~np.array([optional and is_missing(text) for text in texts], bool)
+        self.refuse(
+            bad[place], lambda row: f"{column.name} is {self.texts[codes[row]] or 'blank'}, not a number"
+        )
+        return values[place]
+
+    def refuse(self, wrong: Bools, cause: Callable[[int], str]) -> None:
+        """Raise an error about the first row that is `wrong`, if any is."""
+        if wrong.any():
+            raise self.error(cause(int(wrong.argmax())), int(wrong.argmax()))
+
+    def error(self, cause: str, row: int | None = None) -> CatsimError:
+        return CatsimError(f"{self.path}{'' if row is None else f', row {self.row_numbers[row]}'}: {cause}")
+
+
+def is_missing(text: str) -> bool:
+    return len(text) < 5 and text.upper() in (
+        "",
+        "NA",
+        "N/A",
+        "#N/A",
+        "NAN",
+        "NULL",
+        "NONE",
+        ".",
+        "-",
+        "–",
+        "—",
+    )
+
+
+def read_sheet(path: Path, rows: Rows | None = None) -> Sheet:
+    """The table in a file, or in these `rows` of it, from its header on."""
+    rows = read_rows(path) if rows is None else rows
+    sample = list(islice(rows, SAMPLE))
+    at, header = _find_header(path, sample)
+    width, rows, next_number = len(header), chain(sample[at + 1 :], rows), at + 2
+    raw: dict[str, int] = defaultdict(count().__next__)  # a code for each cell as written …
+    clean: dict[str, int] = defaultdict(count().__next__)  # … and for each once tidied
+    tidied, _ = np.empty(0, np.int32), clean[""]
+    usual, kept, row_numbers, empty_rows = None, 0, [], 0
+    parts: list[list[tuple[Ints, Ints]]] = [[] for _ in header]
+    while chunk := list(islice(rows, max(_CHUNK_CELLS // width, 100))):
+        if set(map(len, chunk)) != {width}:
+            chunk = [_evened(path, next_number + k, row, width) for k, row in enumerate(chunk)]
+        written = np.fromiter(map(raw.__getitem__, chain.from_iterable(chunk)), np.int32, len(chunk) * width)
+        fresh = [clean[_tidy(text)] for text in reversed(list(islice(reversed(raw), len(raw) - len(tidied))))]
+        tidied = np.append(tidied, np.array(fresh, np.int32))
+        codes = tidied[written].reshape(-1, width)
+        filled = np.flatnonzero(codes.any(axis=1))
+        row_numbers.append((next_number + filled).astype(np.int32))
+        next_number, empty_rows = next_number + len(chunk), empty_rows + len(chunk) - len(filled)
+        by_column = codes[filled].T.copy()
+        if usual is None:
+            usual = [Counter(column[:SAMPLE].tolist() or [0]).most_common(1)[0][0] for column in by_column]
+        for part, column, code in zip(parts, by_column, usual, strict=True):
+            differs = np.flatnonzero(column != code)
+            part.append(((kept + differs).astype(np.int32), column[differs]))
+        kept += len(filled)
+    if usual is None or not kept:
+        raise CatsimError(f"{path}: there are no rows under the header")
+    columns = []
+    for place, (name, code, part) in enumerate(zip(header, usual, parts, strict=True), 1):
+        differs, codes = (np.concatenate(arrays) for arrays in zip(*part, strict=True))
+        part.clear()
+        if name or code or len(codes):
+            columns.append(Column(name or f"column {place}", code, differs, codes))
+    return Sheet(path, columns, list(clean), np.concatenate(row_numbers), empty_rows)
+
+
+def _tidy(text: str) -> str:
+    text = text.strip()
+    if text.isascii() and not text.startswith(("'", "=")):
+        return text
+    return _GUARDED.sub(r"\1", unicodedata.normalize("NFC", text).replace("\xa0", " ").strip(" \ufeff\u200b"))
+
+
+def _find_header(path: Path, sample: list[Sequence[str]]) -> tuple[int, list[str]]:
+    """The first row that fills most columns, unless a fuller row of words follows it: then it is a title."""
+    rows = [(at, cells) for at, row in enumerate(sample) if any(cells := [_tidy(cell) for cell in row])]
+    if not rows:
+        raise CatsimError(f"{path}: the file is empty")
+    used = len({place for _, row in rows for place, cell in enumerate(row) if cell})
+    filled = [sum(map(bool, row)) for _, row in rows]
+    k = next((k for k, cells in enumerate(filled) if 2 * cells > used), 0)
+    while (
+        k + 1 < len(rows) and filled[k + 1] > filled[k] and all(math.isnan(number(c)) for c in rows[k + 1][1])
+    ):
+        k += 1
+    at, header = rows[k]
+    while not header[-1] and all(len(row) < len(header) for _, row in rows[k + 1 :]):
+        header.pop()
+    if len(rows) > k + 2 and all(len(row) == len(header) + 1 and row[-1] for _, row in rows[k + 1 :]):
+        header.insert(0, "")  # R writes row names without a heading
+    if len(header) > MAX_COLUMNS:
+        raise CatsimError(f"{path}: there are {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
+    for name, times in Counter(filter(None, header)).most_common(1):
+        if times > 1:
+            raise CatsimError(
+                f"{path}, row {at + 1}: two columns are headed {name}. Each needs a name of its own."
+            )
+    return at, header
+
+
+def _evened(path: Path, row_number: int, row: Sequence[str], width: int) -> Sequence[str]:
+    """An empty row, or one with spare empty cells at its end, is harmless. Any other width is ragged."""
+    if not "".join(row).strip(" \t\x1a"):
+        return [""] * width
+    if len(row) < width or "".join(row[width:]).strip():
+        raise CatsimError(f"{path}, row {row_number}: it has {len(row)} cells, but the header has {width}")
+    return row[:width]
