@@ -32,7 +32,7 @@ class Sampling(NamedTuple):
 
     chains: int = 4
     draws: int | None = None  # None: until R̂ ≤ 1.01 and ESS ≥ 400 for every parameter
-    max_draws: int = 5000
+    max_draws: int = 5000  # sampling stops sooner if three times as many would plainly not do
 
     def check(self) -> None:
         if not 1 <= self.chains <= 64 or not 20 <= (self.draws or self.max_draws) <= 100_000:
@@ -91,7 +91,8 @@ def sample(
         rhat, ess = np.concatenate([np.array(part) for part in parts], axis=1)
         worst, fewest = np.nanmax(rhat, initial=1), np.nanmin(ess, initial=np.inf)
         shortfall = max((worst - 1) / (MAX_RHAT - 1), MIN_ESS / fewest)
-        if sampling.draws or shortfall <= 1 or done >= sampling.max_draws:
+        hopeless = done > _FIRST_CHECK and done * shortfall > 3 * sampling.max_draws
+        if sampling.draws or shortfall <= 1 or done >= sampling.max_draws or hopeless:
             return draws, rhat, ess
         target = min(sampling.max_draws, int(done * min(max(shortfall, 1.2), 2)))
         news = f", R̂ {worst:.3f}, ESS {fewest:,.0f}"

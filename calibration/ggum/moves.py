@@ -94,7 +94,12 @@ def _draw_spreads(posterior: Posterior, state: State, rng: Generator) -> None:
         start, end = posterior.first[j], posterior.first[j + 1]
         for k in range(start, end):
             f = families.of[k]
-            squares[f] += residual(state.value[start:end], k - start, lines[2 * f], lines[2 * f + 1]) ** 2
+            if k == start + 1:  # draw which of the two normals delta came from
+                d, m = state.value[k] - lines[2], lines[3]
+                off = d - m if 2 * rng.random() - 1 < math.tanh(d * m / state.spreads[1] ** 2) else d + m
+            else:
+                off = residual(state.value[start:end], k - start, lines[2 * f], lines[2 * f + 1])
+            squares[f] += off**2
             members[f] += 1
     for f in range(len(state.spreads)):
         state.spreads[f] = math.sqrt(squares[f] / rng.chisquare(SPREAD_DF + members[f]))

@@ -1,8 +1,9 @@
 """Priors on item parameters.
 
-`beta` is a fixed four-parameter beta on each. `pooled` is learned from the item set: each of log alpha, delta,
-the last tau and the gaps between taus is normal about a line in |delta|, with the line and spread unknown.
-Items share a family (a line and a spread) for the same quantity, and for taus the same number of categories.
+`beta` is a fixed four-parameter beta on each. `pooled` is learned from the item set. Log alpha, the last tau and
+the gaps between taus are each normal about a line in |delta|. Delta is an even mixture of two normals, at
+level ± slope, which can be one hump, a plateau or two clusters. Lines and spreads are unknown, and items share
+a family (a line and a spread) for the same quantity, and for taus the same number of categories.
 """
 
 import math
@@ -43,11 +44,11 @@ class BetaPrior(NamedTuple):
 # The bounds of the pooled prior, and of maximum likelihood.
 FLAT = BetaPrior(Beta(1, 1, 0.05, 6), Beta(1, 1, -8, 8), Beta(1, 1, -10, 10))
 
-# For each quantity: the line's level at |delta| = 1 (prior mean, SD), its slope's prior SD, and a typical spread.
-_LOG_ALPHA = (0.0, 0.7, 0.0, 0.4)
-_DELTA = (0.0, 1.5, 0.0, 1.3)
-_LAST_TAU = (-1.0, 1.0, 0.5, 0.45)
-_TAU_GAP = (0.4, 0.5, 0.2, 0.3)
+# The prior mean and SD of each line's level (at |delta| = 1) and of its slope, and a typical spread.
+_LOG_ALPHA = (0.0, 0.7, 0.0, 0.0, 0.4)
+_DELTA = (0.0, 1.5, 1.0, 0.5, 0.7)
+_LAST_TAU = (-1.0, 1.0, 0.0, 0.5, 0.45)
+_TAU_GAP = (0.4, 0.5, 0.0, 0.2, 0.3)
 SPREAD_DF = 4  # a spread's square is scaled inverse chi-squared about the typical one's
 
 GROUP_MEAN_SD = 1.5
@@ -60,6 +61,7 @@ class Families(NamedTuple):
     of: Ints  # each item parameter's family
     level_mean: Floats
     level_sd: Floats
+    slope_mean: Floats
     slope_sd: Floats
     typical_spread: Floats
 
@@ -93,13 +95,8 @@ def beta_density(item: Floats, shapes: Floats, gradient: Floats) -> float:
 
 @lean_kernel
 def residual(item: Floats, k: int, level: float, slope: float) -> float:
-    """How far the quantity that belongs to parameter k lies from its family's line."""
-    if k == 0:
-        quantity = math.log(item[0])
-    elif k == 1 or k == len(item) - 1:
-        quantity = item[k]
-    else:
-        quantity = item[k + 1] - item[k]
+    """How far log alpha (k = 0), the last tau or the gap above tau lies from its family's line."""
+    quantity = math.log(item[0]) if k == 0 else item[k] if k == len(item) - 1 else item[k + 1] - item[k]
     return quantity - level - slope * (extremity(item[1]) - 1)
 
 
@@ -108,9 +105,17 @@ def pooled_density(
     item: Floats, family: Ints, lines: Floats, spreads: Floats, gradient: Floats, by_lines: Floats
 ) -> float:
     """The item's log density given `lines` (level, slope, level, …). Adds to both gradients."""
-    density = -math.log(item[0])
+    # The mixture is ∝ exp(−(d² + m²)/2s²)·cosh(dm/s²)/s, for d = delta − level and m = slope.
+    d, m, variance = item[1] - lines[2], lines[3], spreads[1] ** 2
+    side, lean = math.tanh(d * m / variance), abs(d * m / variance)
+    density = lean + math.log1p(math.exp(-2 * lean)) - (d * d + m * m) / variance / 2 - math.log(spreads[1] * item[0])
     gradient[0] -= 1 / item[0]
+    gradient[1] -= (d - side * m) / variance
+    by_lines[2] += (d - side * m) / variance
+    by_lines[3] += (side * d - m) / variance
     for k in range(len(item)):
+        if k == 1:
+            continue
         f = family[k]
         off = residual(item, k, lines[2 * f], lines[2 * f + 1])
         pull = off / spreads[f] ** 2
@@ -120,7 +125,7 @@ def pooled_density(
         gradient[1] += pull * lines[2 * f + 1] * item[1] / extremity(item[1])
         if k == 0:
             gradient[0] -= pull / item[0]
-        elif k == 1 or k == len(item) - 1:
+        elif k == len(item) - 1:
             gradient[k] -= pull
         else:
             gradient[k] += pull
