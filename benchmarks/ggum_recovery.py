@@ -52,18 +52,27 @@ def report(name, replications, priors=("pooled",), **design):
             responses, group, truth = simulate(seed, **design)
             fit = ggum.calibrate(responses, group, prior=prior, seed=seed)
             rmse.append([np.sqrt(np.mean((fit.estimate[k] - truth[k]) ** 2)) for k in range(3)])
-            covered.append([np.mean((fit.lower[k] <= truth[k]) & (truth[k] <= fit.upper[k])) for k in range(3)])
-            misplaced += np.sum((fit.estimate.delta * truth[1] < 0) & (abs(fit.estimate.delta - truth[1]) > 1.5))
+            covered.append(
+                [np.mean((fit.lower[k] <= truth[k]) & (truth[k] <= fit.upper[k])) for k in range(3)]
+            )
+            misplaced += np.sum(
+                (fit.estimate.delta * truth[1] < 0) & (abs(fit.estimate.delta - truth[1]) > 1.5)
+            )
             sds.append(fit.estimate.sd[1:])
             converged += fit.converged
         seconds = (time.perf_counter() - start) / replications
         print(f"{name}, {prior}: RMSE {_mean(rmse)}; coverage {_mean(covered)}; group SDs {_mean(sds)}")
-        print(f"    {converged} converged, {misplaced} items on the wrong side, {seconds:.1f} s a fit", flush=True)
+        print(
+            f"    {converged} converged, {misplaced} items on the wrong side, {seconds:.1f} s a fit",
+            flush=True,
+        )
 
 
 def _mean(rows):
     errors = np.std(rows, axis=0, ddof=1) / len(rows) ** 0.5
-    return " / ".join(f"{mean:.3f}±{error:.3f}" for mean, error in zip(np.mean(rows, axis=0), errors, strict=True))
+    return " / ".join(
+        f"{mean:.3f}±{error:.3f}" for mean, error in zip(np.mean(rows, axis=0), errors, strict=True)
+    )
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import catsim
+from calibration import ggum
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -46,3 +47,24 @@ def read_csv(path):
 
 def cli(*arguments, cwd):
     return subprocess.run([*CATSIM, *map(str, arguments)], cwd=cwd, capture_output=True, encoding="utf-8")
+
+
+def statements(**changes):
+    """The shipped GGUM scenario, without its scored test and with a quick point estimate."""
+    quick = {"bank": None, "test": None, "calibration__estimator": "mmap", "calibration__valid_cases": 100}
+    return catsim.load(ROOT / "scenarios" / "ggum_anchors.toml", _dotted(quick | changes))
+
+
+def ggum_answers(rng, theta, items):
+    """A persons × items matrix of scores, from a list of (alpha, delta, taus)."""
+    chances = (ggum.probabilities(theta, *item).cumsum(axis=1)[:, :-1] for item in items)
+    return np.column_stack([(rng.random((len(theta), 1)) > below).sum(axis=1) for below in chances]).astype(
+        float
+    )
+
+
+def tidy_items(rng, categories):
+    """Evenly spaced statements, with these numbers of categories."""
+    deltas = np.linspace(-2, 2, len(categories))
+    taus = [rng.uniform(-1.5, -0.5) - 0.3 * np.arange(count - 1)[::-1] for count in categories]
+    return list(zip(rng.uniform(0.8, 2, len(deltas)), deltas, taus, strict=True))

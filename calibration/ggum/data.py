@@ -82,7 +82,9 @@ class Data:
         free[: first[-1]] = np.repeat(~self.banked, self.categories + 1)
         free[first[-1] : first[-1] + 2] = self.banked.any() and not self.banked.all()
         centre = np.zeros(len(sds))
-        centre[first[-1] + 2 * self.groups :] = np.column_stack([families.level_mean, families.slope_mean]).ravel()
+        centre[first[-1] + 2 * self.groups :] = np.column_stack(
+            [families.level_mean, families.slope_mean]
+        ).ravel()
         precision = group_prior / np.where(sds > 0, sds, np.inf) ** 2
         nodes, shapes = np.linspace(-4.5, 4.5, 32), np.array(prior, float)
         return Posterior(patterns, nodes, first, self.groups, free, shapes, families, centre, precision, True)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from calibration.arrays import Floats
 from calibration.ggum.chains import Chain, Progress, Sampling, sample
@@ -84,7 +85,8 @@ def calibrate(
         None if data.banked.any() else items - items.mean() if positive is None else 1.0 * (items == positive)
     )
 
-    with ThreadPoolExecutor(min(sampling.chains, os.cpu_count() or 1)) as threads:
+    # One BLAS thread: more would only spin beside the chains, and would make results depend on the machine.
+    with threadpool_limits(1), ThreadPoolExecutor(min(sampling.chains, os.cpu_count() or 1)) as threads:
         report(0, "finding the mode")
         posterior, modes = _search(data, posterior, direction, threads, rng)
         if method == "mcmc" and posterior.free.any():

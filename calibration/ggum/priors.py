@@ -108,7 +108,12 @@ def pooled_density(
     # The mixture is ∝ exp(−(d² + m²)/2s²)·cosh(dm/s²)/s, for d = delta − level and m = slope.
     d, m, variance = item[1] - lines[2], lines[3], spreads[1] ** 2
     side, lean = math.tanh(d * m / variance), abs(d * m / variance)
-    density = lean + math.log1p(math.exp(-2 * lean)) - (d * d + m * m) / variance / 2 - math.log(spreads[1] * item[0])
+    density = (
+        lean
+        + math.log1p(math.exp(-2 * lean))
+        - (d * d + m * m) / variance / 2
+        - math.log(spreads[1] * item[0])
+    )
     gradient[0] -= 1 / item[0]
     gradient[1] -= (d - side * m) / variance
     by_lines[2] += (d - side * m) / variance

@@ -1,0 +1,170 @@
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import logsumexp
+from scipy.stats import norm, spearmanr
+from support import ggum_answers, read_csv, tidy_items
+
+from calibration import DataError, Responses, ggum
+from calibration.links import UnlinkedError
+
+
+def table(path, skip=0):
+    return np.genfromtxt(path, delimiter=",", skip_header=1)[:, skip:]
+
+
+def as_items(items):
+    alpha, delta, taus = zip(*items, strict=True)
+    width = max(map(len, taus))
+    padded = [np.pad(tau, (0, width - len(tau)), constant_values=np.nan) for tau in taus]
+    return ggum.Items(np.array(alpha), np.array(delta), np.array(padded))
+
+
+def rmse(fit, truth):
+    return [
+        np.sqrt(np.nanmean((found - true) ** 2)) for found, true in zip(fit.estimate[:3], truth, strict=True)
+    ]
+
+
+@pytest.fixture(scope="module")
+def mixed():
+    """Three groups with unequal SDs, items of 2 to 10 categories, and a tenth of the responses missing."""
+    rng, group = np.random.default_rng(1), np.repeat([0, 1, 2], 500)
+    items = tidy_items(rng, [2, 4, 10, 4] * 4)
+    theta = (
+        np.array([0, -0.5, 0.5])[group]
+        + np.array([1, 0.7, 1.3])[group]
+        * rng.permuted(np.tile(norm.ppf((np.arange(500) + 0.5) / 500), (3, 1)), axis=1).ravel()
+    )
+    matrix = ggum_answers(rng, theta, items)
+    matrix[rng.random(matrix.shape) < 0.1] = np.nan
+    return matrix, group, theta, as_items(items)
+
+
+@pytest.mark.parametrize(
+    ("prior", "expected"), [("beta", [0.21, 0.39, 0.42]), ("pooled", [0.15, 0.16, 0.16])]
+)
+def test_the_block_interlaced_file(shared, prior, expected):
+    matrix, truth = table(shared / "ggum/block-responses.csv"), table(shared / "ggum/block-true-items.csv", 1)
+    fit = ggum.calibrate(Responses.wide(matrix[:, 1:]), matrix[:, 0] - 1, prior=prior)
+    assert rmse(fit, (truth[:, 0], truth[:, 1], truth[:, 2:5])) == pytest.approx(expected, abs=0.025)
+    assert fit.converged and np.nanmax(fit.rhat.delta) <= 1.01 and np.nanmin(fit.ess.tau) >= 400
+
+
+def test_capital_punishment_statements_come_out_in_order(shared):
+    fit = ggum.calibrate(Responses.wide(table(shared / "ggum/capital-punishment.csv")))
+    assert spearmanr(fit.estimate.delta, range(8)).statistic >= 0.9
+
+
+def test_court_votes_agree_with_bggum(shared):
+    votes = Responses.wide(table(shared / "ggum/court-votes.csv", 1))
+    fit = ggum.calibrate(votes, sampling=ggum.Sampling(2, 60))
+    published = [float(row["theta"]) for row in read_csv(shared / "ggum/court-bggum-theta.csv")]
+    assert abs(np.corrcoef(fit.theta, published)[0, 1]) >= 0.95
+    assert not fit.converged and fit.unconverged_items.any()
+
+
+def test_mixed_categories_groups_and_abilities_are_recovered(mixed):
+    matrix, group, theta, truth = mixed
+    fit = ggum.calibrate(Responses.wide(matrix), group, sampling=ggum.Sampling(2, 200))
+    assert max(rmse(fit, truth)) < 0.25
+    assert fit.estimate.mean == pytest.approx([0, -0.5, 0.5], abs=0.06)
+    assert (abs(fit.estimate.sd[1:] - [0.7, 1.3]) < 2.5 * fit.se.sd[1:]).all() and fit.se.sd[1:].max() < 0.08
+    assert np.mean(abs(fit.theta - theta) < 1.96 * fit.theta_sd) == pytest.approx(0.95, abs=0.02)
+    assert fit.item_fit.infit == pytest.approx(1, abs=0.1) and fit.item_fit.p.min() > 0.05
+    arviz = pytest.importorskip("arviz")
+    assert arviz.ess(fit.draws["delta"][:, :, 3]) == pytest.approx(fit.ess.delta[3], rel=0.01)
+
+
+def test_an_item_of_another_shape_misfits(mixed):
+    matrix, group, theta, _ = mixed
+    two_peaked = (abs(abs(theta) - 1) < 0.5).astype(float)
+    fit = ggum.calibrate(Responses.wide(np.column_stack([matrix, two_peaked])), group, method="mmap")
+    assert fit.item_fit.p[-1] < 0.001 < fit.item_fit.p[:-1].min()
+
+
+def test_a_named_item_sets_the_direction_and_a_seed_the_result(mixed):
+    data, group = Responses.wide(mixed[0]), mixed[1]
+    usual, again, turned = (
+        ggum.calibrate(data, group, sampling=ggum.Sampling(2, 40), positive=item) for item in (None, None, 0)
+    )
+    assert np.array_equal(usual.draws["delta"], again.draws["delta"])
+    assert turned.estimate.delta == pytest.approx(-usual.estimate.delta, abs=0.3)
+    assert turned.estimate.mean == pytest.approx(-usual.estimate.mean, abs=0.1)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_bank_sets_the_scale_for_new_items(mixed, sign):
+    matrix, group, _, truth = mixed
+    truth = truth._replace(delta=sign * truth.delta + 1)
+    new = np.arange(16) % 3 > 0
+    bank = ggum.Items(*(np.where(new, np.nan, values.T).T for values in truth))
+    fit = ggum.calibrate(Responses.wide(matrix), group, bank=bank, sampling=ggum.Sampling(2, 100))
+    assert np.array_equal(fit.estimate.delta[~new], truth.delta[~new]) and np.isnan(fit.se.delta[~new]).all()
+    assert max(rmse(fit, truth)) < 0.25
+    assert fit.estimate.mean == pytest.approx(1 + sign * np.array([0, -0.5, 0.5]), abs=0.08)
+
+
+def log_likelihoods(matrix, items, nodes):
+    chances = (
+        np.log(ggum.probabilities(nodes, a, d, tau[np.isfinite(tau)])).T
+        for a, d, tau in zip(*items, strict=True)
+    )
+    return sum(
+        np.where(x[:, None] >= 0, p[np.nan_to_num(x).astype(int)], 0)
+        for x, p in zip(matrix.T, chances, strict=True)
+    )
+
+
+def test_a_full_bank_gives_eap_scores(mixed):
+    matrix, truth, nodes = mixed[0][:40], mixed[3], np.linspace(-7, 7, 1401)
+    weights = np.exp(log_likelihoods(matrix, truth, nodes)) * norm.pdf(nodes)
+    fit = ggum.calibrate(Responses.wide(matrix), bank=truth)
+    assert fit.theta == pytest.approx(weights @ nodes / weights.sum(axis=1), abs=0.005)
+
+
+def test_mml_and_its_errors_match_a_general_optimiser():
+    rng, nodes = np.random.default_rng(4), np.linspace(-6, 6, 61)
+    truth = ggum.Items(np.full(5, 1.5), np.linspace(-1, 1, 5), np.tile([-1.3, -0.7], (5, 1)))
+    matrix = ggum_answers(rng, rng.normal(size=500), zip(*truth, strict=True))
+
+    def loss(flat):
+        values = flat.reshape(5, 4)
+        joint = log_likelihoods(matrix, (*values.T[:2], values[:, 2:]), nodes) + norm.logpdf(nodes)
+        return -logsumexp(joint, axis=1).sum()
+
+    best = minimize(loss, np.column_stack(truth).ravel(), method="L-BFGS-B", options={"ftol": 1e-14}).x
+    steps = 1e-3 * np.eye(20)
+    hessian = [
+        [(loss(best + a + b) - loss(best + a) - loss(best + b) + loss(best)) / 1e-6 for a in steps]
+        for b in steps
+    ]
+    fit = ggum.calibrate(Responses.wide(matrix), method="mml")
+    assert np.column_stack(fit.estimate[:3]).ravel() == pytest.approx(best, abs=0.005)
+    assert np.column_stack(fit.se[:3]).ravel() == pytest.approx(
+        np.diag(np.linalg.inv(hessian)) ** 0.5, rel=0.03
+    )
+
+
+def test_groups_without_anchors_are_refused():
+    matrix = np.array([[1, 0, np.nan], [np.nan, np.nan, 1], [np.nan, 1, np.nan]])
+    with pytest.raises(UnlinkedError) as refusal:
+        ggum.calibrate(Responses.wide(matrix), [0, 1, 2])
+    assert refusal.value.groups == [1]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"categories": 2},
+        {"categories": 11},
+        {"group": [0]},
+        {"positive": 5},
+        {"prior": "flat"},
+        {"prior": ggum.BetaPrior(alpha=ggum.Beta(1, 1, 0, 4))},
+        {"sampling": ggum.Sampling(chains=0)},
+    ],
+)
+def test_bad_settings_are_refused(settings):
+    with pytest.raises(DataError):
+        ggum.calibrate(Responses.wide([[0, 2], [1, 1]]), **settings)

@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import logsumexp, softmax
+from scipy.stats import norm
+from support import ggum_answers, read_csv, tidy_items
+
+from calibration import Responses, ggum
+from calibration.ggum.data import Data
+from calibration.ggum.likelihood import expected_counts
+from calibration.ggum.posterior import fill_table, log_posterior, new_state
+from calibration.ggum.priors import FLAT
+from calibration.ggum.results import unpack
+from calibration.ggum.search import reflect
+
+
+def by_the_book(theta, alpha, delta, tau):
+    z, total = np.arange(len(tau) + 1), np.append(0, np.cumsum(tau))
+    terms = [alpha * (np.multiply.outer(theta - delta, w) - total) for w in (z, 2 * len(tau) + 1 - z)]
+    return softmax(np.logaddexp(*terms), axis=-1)
+
+
+def test_probabilities_match_60_digit_arithmetic(shared):
+    for row in read_csv(shared / "ggum/probabilities.csv"):
+        tau, expected = (list(map(float, row[name].split(";"))) for name in ("tau", "probabilities"))
+        found = ggum.probabilities(float(row["theta"]), float(row["alpha"]), float(row["delta"]), tau)
+        assert found == pytest.approx(expected, rel=1e-12, abs=1e-300)
+
+
+@given(
+    st.floats(-300, 300),
+    st.floats(0.05, 6),
+    st.floats(-8, 8),
+    st.lists(st.floats(-10, 10), min_size=1, max_size=9),
+)
+def test_probabilities_follow_the_formula(theta, alpha, delta, tau):
+    assert ggum.probabilities(theta, alpha, delta, tau) == pytest.approx(
+        by_the_book(theta, alpha, delta, tau), abs=1e-10
+    )
+
+
+def messy(seed, prior, banked=False, persons=400, categories=(2, 2, 2, 2, 3, 10, 4, 4, 2)):
+    """Two groups, mixed categories and missing responses, and a point that is nowhere near the mode."""
+    rng = np.random.default_rng(seed)
+    items = tidy_items(rng, categories)
+    matrix = ggum_answers(rng, rng.normal(size=persons), items)
+    matrix[rng.random(matrix.shape) < 0.05] = matrix[0] = np.nan
+    bank = np.full((len(items), 3), np.nan)
+    bank[0] = [1.2, -1, -0.7]
+    group = np.arange(persons) % 2
+    data = Data.checked(
+        Responses.wide(matrix), group, categories, ggum.Items(*bank.T[:2], bank[:, 2:]) if banked else None
+    )
+    posterior = data.posterior(FLAT if prior == "pooled" else ggum.BetaPrior(), prior == "pooled")
+    x = rng.normal(0, 0.6, len(posterior.free)) * posterior.free
+    x[:3] = bank[0]
+    return matrix, group, posterior, new_state(posterior, x, posterior.families.typical_spread)
+
+
+@pytest.mark.parametrize(
+    "design", [{}, {"persons": 4, "categories": (4,) * 1500}], ids=["shared pairs", "long form"]
+)
+def test_the_marginal_likelihood_matches_brute_force(design):
+    matrix, group, posterior, state = messy(1, "beta", **design)
+    assert bool(len(posterior.patterns.pairs)) == (not design)
+    fill_table(posterior, state)
+    value, nodes = unpack(posterior, state.value), posterior.nodes
+    joint = np.log(softmax(norm.logpdf(nodes, value.mean[:, None], value.sd[:, None]), axis=1))[group]
+    for j, scores in enumerate(matrix.T):
+        chances = by_the_book(nodes, value.alpha[j], value.delta[j], value.tau[j][np.isfinite(value.tau[j])])
+        joint[scores >= 0] += np.log(chances.T[scores[scores >= 0].astype(int)])
+    found = expected_counts(posterior.patterns, state.table, state.counts, state.scratch[0])
+    assert found == pytest.approx(logsumexp(joint, axis=1).sum(), rel=1e-9)
+
+
+@pytest.mark.parametrize("prior", ["pooled", "beta"])
+@pytest.mark.parametrize("banked", [False, True])
+@pytest.mark.parametrize("jacobian", [False, True])
+def test_gradients_match_finite_differences(prior, banked, jacobian):
+    *_, posterior, state = messy(2, prior, banked)
+    posterior, x = posterior._replace(jacobian=jacobian), state.x.copy()
+
+    def at(point):
+        state.x[:] = point
+        return log_posterior(posterior, state)
+
+    slopes = [(at(x + step) - at(x - step)) / 2e-6 for step in 1e-6 * np.diag(posterior.free)]
+    at(x)
+    assert state.gradient == pytest.approx(slopes, rel=1e-5, abs=1e-4)
+
+
+@pytest.mark.parametrize("prior", ["pooled", "beta"])
+def test_a_reflected_scale_fits_equally_well(prior):
+    *_, posterior, state = messy(3, prior)
+    mirrored = new_state(posterior, reflect(posterior, state.x), state.spreads)
+    assert log_posterior(posterior, mirrored) == pytest.approx(log_posterior(posterior, state), rel=1e-10)
