@@ -50,7 +50,7 @@ def report(name, replications, priors=("pooled",), **design):
         rmse, covered, sds, converged, misplaced, start = [], [], [], 0, 0, time.perf_counter()
         for seed in range(1, replications + 1):
             responses, group, truth = simulate(seed, **design)
-            fit = ggum.calibrate(responses, group, prior=prior, seed=seed)
+            fit = ggum.calibrate(responses, group, categories=truth[2].shape[1] + 1, prior=prior, seed=seed)
             rmse.append([np.sqrt(np.mean((fit.estimate[k] - truth[k]) ** 2)) for k in range(3)])
             covered.append(
                 [np.mean((fit.lower[k] <= truth[k]) & (truth[k] <= fit.upper[k])) for k in range(3)]

@@ -12,11 +12,24 @@ from catsim.version import __version__
 if TYPE_CHECKING:
     from catsim.calibrating.ggum import calibrate_ggum
     from catsim.formats.responses import Layout
+    from catsim.planning.plans import plan
     from catsim.running import run
     from catsim.scenario import Scenario, load
     from catsim.store.reader import Database
+    from catsim.studies.running import study
 
-__all__ = ["CatsimError", "Database", "Layout", "Scenario", "__version__", "calibrate_ggum", "load", "run"]
+__all__ = [
+    "CatsimError",
+    "Database",
+    "Layout",
+    "Scenario",
+    "__version__",
+    "calibrate_ggum",
+    "load",
+    "plan",
+    "run",
+    "study",
+]
 
 _HOMES = {
     "Database": "store.reader",
@@ -24,7 +37,9 @@ _HOMES = {
     "Scenario": "scenario",
     "calibrate_ggum": "calibrating.ggum",
     "load": "scenario",
+    "plan": "planning.plans",
     "run": "running",
+    "study": "studies.running",
 }
 
 

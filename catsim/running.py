@@ -25,5 +25,5 @@ def run(
     pools, streams = build_pools(scenario), Streams(scenario.seed)
     policies = choose_policies(scenario, streams)
     with RunStore(db, overwrite, scenario, pools, policies.validity.reasons) as store:
-        Programme(scenario, pools, streams, policies, store).run(progress or (lambda share, words: None))
+        Programme([scenario], pools, streams, policies, store).run(progress or (lambda share, words: None))
     return Database(store.path)

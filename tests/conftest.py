@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import SHARED, seed150
+from support import SHARED, rasch_study, seed150
 
 import catsim
 
@@ -35,3 +35,8 @@ def simulate(tmp_path_factory):
 @pytest.fixture(scope="session")
 def paper_run(simulate):
     return simulate(seed150())
+
+
+@pytest.fixture(scope="session")
+def small_study(tmp_path_factory):
+    return catsim.study(rasch_study(), tmp_path_factory.mktemp("study") / "study.duckdb")

@@ -68,3 +68,11 @@ def tidy_items(rng, categories):
     deltas = np.linspace(-2, 2, len(categories))
     taus = [rng.uniform(-1.5, -0.5) - 0.3 * np.arange(count - 1)[::-1] for count in categories]
     return list(zip(rng.uniform(0.8, 2, len(deltas)), deltas, taus, strict=True))
+
+
+RASCH_STUDY = ROOT / "scenarios" / "rasch_sample_size.toml"
+SMALL_STUDY = {"operations.examinees": [200, 470], "study.replications": 20}
+
+
+def rasch_study(**changes):
+    return catsim.load(RASCH_STUDY, SMALL_STUDY | _dotted(changes))

@@ -135,4 +135,4 @@ def pooled_density(
         else:
             gradient[k] += pull
             gradient[k + 1] -= pull
-    return density
+    return float(density)

@@ -68,7 +68,7 @@ class Fit:
 
     @property
     def unconverged_groups(self) -> Bools:
-        return (np.fmax(*self.rhat[3:]) > MAX_RHAT) | (np.fmin(*self.ess[3:]) < MIN_ESS)  # type: ignore[no-any-return]
+        return np.asarray((np.fmax(*self.rhat[3:]) > MAX_RHAT) | (np.fmin(*self.ess[3:]) < MIN_ESS))
 
     @property
     def converged(self) -> bool:

@@ -26,4 +26,6 @@ def init(
         say("\nWrite a copy with: catsim init NAME")
     else:
         path = write_copy(name)
-        say(f"Wrote {path}. Next: catsim run {path}")
+        say(
+            f"Wrote {path}. Next: catsim {'study' if description(path).startswith('Study') else 'run'} {path}"
+        )

@@ -2,9 +2,12 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from catsim.scenario import Scenario
 
 
 class Format(StrEnum):
@@ -13,6 +16,8 @@ class Format(StrEnum):
     json = "json"
 
 
+ScenarioArgument = Annotated[Path, Argument(help="A TOML file; see `catsim init`.")]
+Seed = Annotated[int | None, Option(metavar="N", help="Replace the scenario's seed.")]
 FormatOption = Annotated[Format, Option("--format", case_sensitive=False, help="How to print the table.")]
 Output = Annotated[
     Path | None, Option(metavar="FILE", help="Write the table to a .csv, .tsv, .json or .parquet file.")
@@ -29,3 +34,9 @@ Changes = Annotated[
 def db_flag(db: Path | None) -> str:
     """What a suggested command needs in order to open the same database."""
     return "" if db is None else f' --db "{db}"' if " " in str(db) else f" --db {db}"
+
+
+def load_scenario(path: Path, seed: int | None, changes: list[str] | None) -> "Scenario":
+    from catsim.scenario.loading import load, parse_change
+
+    return load(path, dict(map(parse_change, changes or [])) | ({} if seed is None else {"seed": seed}))

@@ -1,21 +1,26 @@
 """`catsim run`."""
 
-from pathlib import Path
-from typing import Annotated
-
-from typer import Argument, Option
-
 import catsim
-from catsim.cli.options import Changes, Format, FormatOption, NewDatabase, Overwrite, db_flag
+from catsim.cli.options import (
+    Changes,
+    Format,
+    FormatOption,
+    NewDatabase,
+    Overwrite,
+    ScenarioArgument,
+    Seed,
+    db_flag,
+    load_scenario,
+)
 from catsim.cli.output import emit_query
 from catsim.cli.summary import show_run
 from catsim.cli.terminal import progress_bar, say
 
 
 def run(
-    scenario: Annotated[Path, Argument(help="A TOML file; see `catsim init`.")],
+    scenario: ScenarioArgument,
     db: NewDatabase = None,
-    seed: Annotated[int | None, Option(metavar="N", help="Replace the scenario's seed.")] = None,
+    seed: Seed = None,
     changes: Changes = None,
     overwrite: Overwrite = False,
     format: FormatOption = Format.table,
@@ -25,10 +30,8 @@ def run(
     Example: catsim run seed150.toml --set field_test.seeding=balanced
     """
     from catsim.scenario.feasibility import out_of_reach
-    from catsim.scenario.loading import parse_change
 
-    settings = dict(map(parse_change, changes or [])) | ({} if seed is None else {"seed": seed})
-    loaded = catsim.load(scenario, settings)
+    loaded = load_scenario(scenario, seed, changes)
     if unreachable := out_of_reach(loaded):
         say(
             f"{loaded.operations.examinees:,} examinees cannot give every item {unreachable[0]:,} valid cases."

@@ -17,6 +17,12 @@ EXAMPLES = {
     "What do a table's columns mean?": "SELECT column_name, comment FROM duckdb_columns WHERE table_name = 'estimates'",
 }
 
+STUDY_EXAMPLES = {
+    "Which condition does best?": "SELECT label, parameter, rmse, rmse_mcse FROM recovery ORDER BY parameter, rmse",
+    "Where on the scale is the error?": "SELECT band, bias, rmse FROM recovery_by_difficulty WHERE condition_id = 1",
+    "How long does each condition take?": "SELECT condition_id, median(weeks) FROM replications GROUP BY 1",
+}
+
 
 def sql(
     query: Annotated[str | None, Argument(help="DuckDB SQL. Without it, the tables are listed.")] = None,
@@ -45,7 +51,7 @@ def sql(
     else:
         emit(database.contents(), format, output, wrap=True)
         if format is Format.table and output is None:
-            for question, example in EXAMPLES.items():
+            for question, example in (STUDY_EXAMPLES if database.is_study else EXAMPLES).items():
                 show(f"\n{question}", style="bold")
                 show(f'  catsim sql "{example}"{db_flag(db)}')
     if output is not None:

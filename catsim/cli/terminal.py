@@ -6,7 +6,7 @@ Users' text is never read as markup, and its control characters are shown rather
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from typing import Any
 
@@ -88,12 +88,24 @@ def _printable(text: str) -> str:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[float, str], None]]:
-    """A callback that moves a bar, which shows only on a terminal. Also says why a first run is slow."""
-    from numba.core import event
+def progress_bar(compiles: bool = True) -> Iterator[Callable[[float, str], None]]:
+    """A callback that moves a bar, which shows only on a terminal. If this process `compiles`, that is announced."""
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-    class CompileNotice(event.Listener):  # type: ignore[misc]
+    words = TextColumn("{task.description}", markup=False)
+    columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), words
+    with (
+        Progress(*columns, console=_messages, transient=True, disable=not sys.stderr.isatty()) as bar,
+        _compile_notice() if compiles else nullcontext(),
+    ):
+        task = bar.add_task("starting", total=1)
+        yield lambda share, doing: bar.update(task, completed=share, description=doing)
+
+
+def _compile_notice() -> Any:
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
         said = False
 
         def on_start(self, event: object) -> None:
@@ -104,11 +116,4 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
         def on_end(self, event: object) -> None:
             pass
 
-    words = TextColumn("{task.description}", markup=False)
-    columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), words
-    with (
-        Progress(*columns, console=_messages, transient=True, disable=not sys.stderr.isatty()) as bar,
-        event.install_listener("numba:compile", CompileNotice()),
-    ):
-        task = bar.add_task("starting", total=1)
-        yield lambda share, doing: bar.update(task, completed=share, description=doing)
+    return event.install_listener("numba:compile", Notice())

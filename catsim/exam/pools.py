@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
 
 from calibration.arrays import Floats, Ints
 from calibration.compiled import kernel
 from catsim.exam.population import People
 from catsim.exam.statements import Statements, draw_statements
-from catsim.exam.streams import Streams, stream, uniform
+from catsim.exam.streams import Purpose, Streams, stream, uniform
+from catsim.scenario.distributions import quantiles
 from catsim.scenario.forms import pool_size
-from catsim.scenario.settings import Difficulty, Scenario
+from catsim.scenario.settings import Scenario
 
 
 @dataclass(frozen=True)
@@ -43,37 +43,31 @@ class Pools(NamedTuple):
     field_test: Pool | Statements
 
 
-def build_pools(scenario: Scenario) -> Pools:
-    field_test, size = scenario.field_test, pool_size(scenario)
-    if scenario.bank is None:
-        strands, bank = 1, _generate("OP", 1, 0, 1, Difficulty())
-    else:
-        strands = scenario.bank.strands
-        bank = _generate("OP", 1, scenario.bank.size, strands, scenario.bank.difficulty)
+def build_pools(scenario: Scenario, draw: int = 0) -> Pools:
+    """`draw` numbers a fresh draw of the field-test pool. At 0, Rasch items lie at their distribution's quantiles."""
+    field_test, size, streams = scenario.field_test, pool_size(scenario), Streams(scenario.seed, draw)
+    strands = scenario.bank.strands if scenario.bank else 1
+    bank = _deal(
+        "OP",
+        1,
+        quantiles(scenario.bank.difficulty, scenario.bank.size) if scenario.bank else np.empty(0),
+        strands,
+    )
     if field_test.model == "ggum":
-        values = draw_statements(field_test, size, Streams(scenario.seed))
-        return Pools(bank, Statements(len(bank) + 1, _names("FT", size), values))
-    return Pools(bank, _generate("FT", len(bank) + 1, size, strands, field_test.difficulty))
+        return Pools(
+            bank, Statements(len(bank) + 1, _names("FT", size), draw_statements(field_test, size, streams))
+        )
+    levels = np.sort(streams.uniforms(Purpose.ITEMS, np.arange(size))) if draw else size
+    return Pools(bank, _deal("FT", len(bank) + 1, quantiles(field_test.difficulty, levels), strands))
 
 
-def _generate(prefix: str, first_id: int, size: int, strands: int, difficulty: Difficulty) -> Pool:
+def _deal(prefix: str, first_id: int, true_b: Floats, strands: int) -> Pool:
     """Items in order of difficulty, dealt to the strands in turn so that each spans the scale."""
-    return Pool(first_id, _names(prefix, size), np.arange(size) % strands, _quantiles(difficulty, size))
+    return Pool(first_id, _names(prefix, len(true_b)), np.arange(len(true_b)) % strands, true_b)
 
 
 def _names(prefix: str, size: int) -> list[str]:
     return [f"{prefix}{number:0{len(str(size))}}" for number in range(1, size + 1)]
-
-
-def _quantiles(difficulty: Difficulty, size: int) -> Floats:
-    """Evenly spaced quantiles of the distribution, whose beta shapes follow from its mean and SD."""
-    levels = (np.arange(size) + 0.5) / size
-    if difficulty.min is None or difficulty.max is None or difficulty.sd < 1e-3:
-        return np.asarray(difficulty.mean + difficulty.sd * ndtri(levels))
-    width = difficulty.max - difficulty.min
-    centre = (difficulty.mean - difficulty.min) / width
-    weight = max(centre * (1 - centre) / (difficulty.sd / width) ** 2 - 1, 1e-6)
-    return np.asarray(difficulty.min + width * betaincinv(centre * weight, (1 - centre) * weight, levels))
 
 
 @kernel

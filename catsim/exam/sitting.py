@@ -11,13 +11,13 @@ import numpy as np
 
 from calibration.arrays import Floats, Ints
 from catsim.exam.adaptive import AdaptiveTest, Scored, blank_scores
+from catsim.exam.clock import SECOND
 from catsim.exam.pools import Pools
 from catsim.exam.population import People, draw_people
 from catsim.exam.streams import Purpose, Streams
 from catsim.exam.timing import Times, draw_slots, draw_times
 from catsim.scenario.settings import Scenario
 
-SECOND = 1_000_000  # the clock counts microseconds since 1970, as the store's timestamps do
 _TENTH = SECOND // 10
 
 

@@ -5,11 +5,9 @@ from datetime import date, timedelta
 import numpy as np
 
 from calibration.arrays import Floats, Ints
-from catsim.exam.sitting import SECOND
+from catsim.exam.clock import DAY, HOUR
 from catsim.scenario.settings import Operations
 
-HOUR = 3600 * SECOND
-DAY = 24 * HOUR
 _EPOCH = date(1970, 1, 1)
 _MONTH_DAYS = (31, 28.25, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 
@@ -19,7 +17,7 @@ class Calendar:
         self._operations = operations
         self._first_day = (operations.start - _EPOCH).days
         self._opens, self._closes = (round(hour * HOUR) for hour in operations.hours)
-        self._expected = self._expected_by_day(366)
+        self._expected = self.expected_by_day(366)
         self._open = (0, 0)  # the last opening period asked about
         self.start = self._first_day * DAY
 
@@ -29,7 +27,7 @@ class Calendar:
         Given the events of a Poisson process of rate 1, this gives Poisson arrivals at the day's rate.
         """
         while self._expected[-1] <= volume[-1]:
-            self._expected = self._expected_by_day(2 * len(self._expected))
+            self._expected = self.expected_by_day(2 * len(self._expected))
         day = np.searchsorted(self._expected, volume, side="right") - 1
         part = (volume - self._expected[day]) / (self._expected[day + 1] - self._expected[day])
         return self.start + day * DAY + self._opens + (part * (self._closes - self._opens)).astype(np.int64)
@@ -46,7 +44,7 @@ class Calendar:
     def _is_open(self, day: date) -> bool:
         return bool(self._operations.weekdays[day.weekday()] and self._operations.months[day.month - 1])
 
-    def _expected_by_day(self, days: int) -> Floats:
+    def expected_by_day(self, days: int) -> Floats:
         """Arrivals expected before each day. The profiles are scaled to leave the daily average alone."""
         weekdays, months = np.array(self._operations.weekdays), np.array(self._operations.months)
         day = self._first_day + np.arange(days)

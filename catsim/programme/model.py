@@ -1,6 +1,6 @@
 """The event model: examinees arrive, wait for a seat, sit the test and finish; calibrations fire."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,12 +45,16 @@ def choose_policies(scenario: Scenario, streams: Streams) -> Policies:
 
 
 class Programme:
-    """One pass through a scenario, recorded in `store`."""
+    """One pass through a scenario, recorded in `store`.
+
+    `analyses` are scenarios that differ only in how they calibrate. Each is applied whenever items come due.
+    """
 
     def __init__(
-        self, scenario: Scenario, pools: Pools, streams: Streams, policies: Policies, store: Store
+        self, analyses: Sequence[Scenario], pools: Pools, streams: Streams, policies: Policies, store: Store
     ) -> None:
-        self.scenario, self.streams, self.store = scenario, streams, store
+        scenario = analyses[0]
+        self.analyses, self.streams, self.store = analyses, streams, store
         self.seeding, self.validity, self.trigger, self.publication = policies
         self.exam = Exam(scenario, pools, streams)
         self.calendar = Calendar(scenario.operations)
@@ -124,9 +128,12 @@ class Programme:
             self.progress(self.share_done(), f"{self.finished:,} examinees, {words}")
 
         report(0, "calibrating")
-        seed = self.streams.key(Purpose.CALIBRATION) + self.finished
-        results = calibrate(self.scenario, self.store.cases(due.items), seed, report)
-        self.store.add_calibration(Calibration(self.now, due.threshold, self.finished, due.items, results))
+        cases, seed = self.store.cases(due.items), self.streams.key(Purpose.CALIBRATION) + self.finished
+        for number, scenario in enumerate(self.analyses):
+            results = calibrate(scenario, cases, seed, report)
+            self.store.add_calibration(
+                Calibration(number, scenario, self.now, due.threshold, self.finished, due.items, results)
+            )
 
     def share_done(self) -> float:
         return self.finished / self.limit if self.limit else self.trigger.progress

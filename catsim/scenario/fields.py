@@ -11,6 +11,8 @@ MAX_ITEMS = 200_000
 MAX_LENGTH = 1000
 MAX_EXAMINEES = 20_000_000
 MAX_YEARS = 100
+MAX_CONDITIONS = 2000
+MAX_REPLICATIONS = 1_000_000
 
 
 class Section(BaseModel):
@@ -57,3 +59,13 @@ def require_whole_share(shares: Iterable[float], name: str) -> None:
     total = math.fsum(shares)
     if abs(total - 1) > 0.0101:
         raise ValueError(f"{name} sum to {total:g}, not 1")
+
+
+def dotted(table: dict[str, Any]) -> dict[str, Any]:
+    """Nested tables as dotted keys: TOML reads `a.b = 1` as a table unless the key is quoted."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        flat |= (
+            {f"{key}.{k}": v for k, v in dotted(value).items()} if isinstance(value, dict) else {key: value}
+        )
+    return flat

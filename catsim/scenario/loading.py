@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 from catsim.errors import CatsimError, suggestion
 from catsim.scenario.feasibility import Problem, problems
 from catsim.scenario.fields import Section
-from catsim.scenario.settings import Scenario
+from catsim.scenario.settings import Scenario, Study
 from catsim.scenario.shipped import shipped
 
 _MAX_BYTES = 1_000_000
@@ -31,7 +31,7 @@ def load(source: str | PathLike[str] | Scenario, changes: Mapping[str, Any] | No
     else:
         name, settings = str(source), _read(Path(source))
     for key, value in changes.items():
-        _assign(settings, key, deepcopy(value))
+        _assign(settings, key, deepcopy(_pin(settings, key, value)))
     try:
         scenario = Scenario.model_validate(settings)
         found = problems(scenario)
@@ -88,6 +88,17 @@ def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
             place.pop(index, None)
         else:
             place[index] = value
+
+
+def _pin(settings: dict[str, Any], key: str, value: Any) -> Any:
+    """Changing a key that the study varies replaces its levels. Returns the value for the scenario itself."""
+    with suppress(KeyError, ValidationError):
+        factors = Study.model_validate(settings["study"]).vary
+        if isinstance(factors[key], list) and value not in (None, []):
+            are_levels = isinstance(value, list) and not isinstance(factors[key][0], list)
+            settings["study"]["vary"] = factors | {key: value if are_levels else [value]}
+            return value[0] if are_levels else value
+    return value
 
 
 def _origin(key: str, changes: Mapping[str, Any]) -> str:

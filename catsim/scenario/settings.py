@@ -1,11 +1,14 @@
 """The sections of a scenario. Each checks itself; `feasibility` checks that they fit together."""
 
+import math
 from datetime import date
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from catsim.scenario.fields import (
+    MAX_CONDITIONS,
+    MAX_REPLICATIONS,
     AnyCase,
     Day,
     Headcount,
@@ -19,6 +22,7 @@ from catsim.scenario.fields import (
     Spread,
     Weight,
     Whole,
+    dotted,
     require_whole_share,
 )
 
@@ -210,6 +214,42 @@ class Calibration(Section):
         return tuple(sorted(set(thresholds)))
 
 
+class Study(Section):
+    """A factor is a dotted key with a list of values, or any other name with named levels that each make changes."""
+
+    replications: Annotated[Whole, Field(ge=1, le=100_000)] = 100
+    redraw_items: bool = False
+    vary: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("vary")
+    @classmethod
+    def _factors(cls, given: dict[str, Any]) -> dict[str, Any]:
+        factors: dict[str, Any] = {}
+        for name, levels in given.items():
+            if name.partition(".")[0] in Scenario.model_fields:
+                factors |= dotted({name: levels})
+            elif isinstance(levels, dict) and all(isinstance(changes, dict) for changes in levels.values()):
+                factors[name] = {level: dotted(changes) for level, changes in levels.items()}
+            else:
+                factors[name] = levels if isinstance(levels, list) else None
+        for name, levels in factors.items():
+            if not isinstance(levels, list | dict) or not levels:
+                raise ValueError(f"{name} needs a list of values")
+            if name.lower().partition(".")[0] in ("study", "label", "scenario", "condition_id", ""):
+                raise ValueError(f"{name} cannot be a factor")
+        return factors
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        conditions = math.prod(map(len, self.vary.values()))
+        if conditions > MAX_CONDITIONS or conditions * self.replications > MAX_REPLICATIONS:
+            limits = f"{MAX_CONDITIONS:,} conditions, and {MAX_REPLICATIONS:,} replications in all"
+            raise ValueError(
+                f"{conditions:,} conditions × {self.replications:,} is past the limit of {limits}"
+            )
+        return self
+
+
 class Scenario(Section):
     """One testing programme. Make one with `catsim.load`, which also checks that it can run."""
 
@@ -220,6 +260,7 @@ class Scenario(Section):
     field_test: FieldTest
     operations: Operations = Operations()
     calibration: Calibration = Calibration()
+    study: Study = Study()
 
     @property
     def method(self) -> str:

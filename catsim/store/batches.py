@@ -1,15 +1,18 @@
-"""From finished sittings to the columns of `examinees` and `responses`."""
+"""From finished sittings to the columns of `examinees` and `responses`, and from those to a calibration's cases."""
 
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
+from calibration import Responses
 from calibration.arrays import Bools, Ints
 from calibration.compiled import kernel
 from catsim.exam.adaptive import Scored
+from catsim.exam.pools import Pools
 from catsim.exam.sitting import Block, Sitting
-from catsim.tables.columns import Columns
+from catsim.store.records import Cases
+from catsim.tables.columns import Columns, joined
 
 Finished = tuple[Sitting, Ints]  # with the validity policy's verdicts
 
@@ -40,11 +43,26 @@ def to_columns(batch: list[Finished], first_field_test_id: int) -> tuple[Columns
     examinees, responses = zip(
         *(_block_columns(block, list(part), first_field_test_id) for block, part in by_block), strict=True
     )
-    return _join(examinees), _join(responses)
+    return joined(examinees), joined(responses)
 
 
-def _join(parts: tuple[Columns, ...]) -> Columns:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+def to_cases(people: Columns, responses: Columns, pools: Pools, items: Ints) -> Cases:
+    """From the columns of examinees and of their valid responses, keeping those to `items`. It empties `responses`."""
+    pool, ids = pools.field_test, people["examinee_id"]
+    person = _places(ids, ids.max() + 1)[responses.pop("examinee_id")]
+    item = _places(pool.first_id + items, pool.first_id + len(pool))[responses.pop("item_id")]
+    due = slice(None) if len(items) == len(pool) else item >= 0
+    sparse = Responses.long(
+        person[due], item[due], responses.pop("score")[due], persons=len(ids), items=len(items)
+    )
+    return Cases(sparse, ids, *(people[name] for name in ("group_index", "theta", "link_theta", "link_se")))
+
+
+def _places(ids: Ints, size: int) -> Ints:
+    """A table from each id to its place in `ids`, and from any other number under `size` to −1."""
+    places = np.full(size, -1, np.int32)
+    places[ids] = np.arange(len(ids))
+    return places
 
 
 def _block_columns(block: Block, part: list[Finished], first_field_test_id: int) -> tuple[Columns, Columns]:

@@ -23,7 +23,11 @@ class Database:
 
     def __init__(self, path: str | PathLike[str] | None = None) -> None:
         self.path = files.newest() if path is None else Path(path)
-        self.complete: bool = self.sql("SELECT status FROM run")["status"] == ["complete"]
+        (row,) = self.sql(
+            "SELECT status, 'conditions' IN (SELECT table_name FROM duckdb_tables) AS study FROM run", 1
+        )
+        self.complete: bool = row["status"] == "complete"
+        self.is_study: bool = row["study"]
 
     def __repr__(self) -> str:
         return f"Database({str(self.path)!r})"

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from calibration import Responses
 from calibration.arrays import Floats, Ints
 from catsim.exam.sitting import Sitting
+from catsim.scenario.settings import Scenario
 from catsim.tables.columns import Columns
 
 
@@ -48,6 +49,8 @@ class Results(NamedTuple):
 
 
 class Calibration(NamedTuple):
+    analysis: int  # its place among the analyses that share the simulation
+    scenario: Scenario
     time: int
     threshold: int | None
     examinees: int

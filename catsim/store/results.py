@@ -1,20 +1,22 @@
-"""Writing what is known before a run (its items), and what each calibration finds."""
+"""The rows that describe a run's items, and those that each calibration adds."""
+
+from typing import Any
 
 import numpy as np
 from duckdb import DuckDBPyConnection
 
-from calibration.arrays import Floats, Ints
+from calibration.arrays import Floats
 from catsim.exam.pools import Pools
 from catsim.scenario.forms import forms
 from catsim.scenario.settings import Scenario
 from catsim.store.records import Calibration, Estimates
-from catsim.tables.columns import Columns, insert
+from catsim.tables.columns import Columns, insert, one_row
 
 
 def describe_items(connection: DuckDBPyConnection, scenario: Scenario, pools: Pools) -> None:
     for role, pool in zip(("operational", "field_test"), pools, strict=True):
         ids = pool.first_id + np.arange(len(pool))
-        items = {"item_id": ids, "name": np.array(pool.names, object)}
+        items: Columns = {"item_id": ids, "name": np.array(pool.names, object)}
         if pool.strand is not None:
             items |= {"strand": pool.strand + 1, "true_b": pool.truth["b"]}
         insert(connection, "items", items, role=role)
@@ -29,50 +31,42 @@ def describe_items(connection: DuckDBPyConnection, scenario: Scenario, pools: Po
         )
 
 
-def write_calibration(
-    connection: DuckDBPyConnection, scenario: Scenario, pools: Pools, number: int, calibration: Calibration
-) -> None:
-    time, threshold, examinees, items, results = calibration
-    connection.execute(
-        "INSERT INTO calibrations VALUES (?, ?, ?, ?, ?, ?, ?, make_timestamp(?), ?)",
-        [number, *method_settings(scenario), results.converged, threshold, time, examinees],
-    )
-    connection.execute("INSERT INTO events VALUES (make_timestamp(?), 'calibrated', NULL, ?)", [time, number])
-    tables = {
-        "estimates": item_rows(pools, items, results.items),
-        "group_estimates": results.groups and group_rows(scenario, results.groups),
-        "trait_estimates": results.traits,
-        "item_fit": results.item_fit and results.item_fit | {"item_id": pools.field_test.first_id + items},
+def calibration_rows(pools: Pools, calibration: Calibration) -> dict[str, Columns]:
+    """By table, without the columns that say which calibration it is."""
+    scenario, results, pool = calibration.scenario, calibration.results, pools.field_test
+    truth = {parameter: values[calibration.items] for parameter, values in pool.truth.items()}
+    ids = pool.first_id + calibration.items
+    rows = {
+        "calibrations": one_row(
+            **_method(scenario),
+            converged=results.converged,
+            threshold=calibration.threshold or np.nan,
+            triggered_at=np.datetime64(calibration.time, "us"),
+            examinees=calibration.examinees,
+        ),
+        "estimates": _with_truth(results.items, truth) | {"item_id": ids[results.items.place]},
     }
-    for table, columns in tables.items():
-        if columns:
-            insert(connection, table, columns, calibration_id=number)
+    if results.groups:
+        groups = scenario.population.members
+        mean, sd = np.array([group.trait_distribution for group in groups]).T
+        names = np.array([group.name for group in groups], object)[results.groups.place]
+        rows["group_estimates"] = _with_truth(results.groups, {"mean": mean, "sd": sd}) | {
+            "group_name": names
+        }
+    if results.item_fit:
+        rows["item_fit"] = results.item_fit | {"item_id": ids}
+    return rows
 
 
-def method_settings(scenario: Scenario) -> tuple[str, str | None, str | None, str | None]:
-    """The method, correction, estimator and prior; None where one does not apply."""
-    settings = scenario.calibration
-    if scenario.method == "ggum":
-        return (
-            scenario.method,
-            None,
-            settings.estimator,
-            None if settings.estimator == "mml" else settings.prior,
-        )
-    return scenario.method, settings.correction if scenario.method == "fixed-person" else None, None, None
-
-
-def item_rows(pools: Pools, items: Ints, estimates: Estimates) -> Columns:
-    pool = pools.field_test
-    truth = {parameter: values[items] for parameter, values in pool.truth.items()}
-    return _with_truth(estimates, truth) | {"item_id": pool.first_id + items[estimates.place]}
-
-
-def group_rows(scenario: Scenario, estimates: Estimates) -> Columns:
-    groups = scenario.population.members
-    mean, sd = np.array([group.trait_distribution for group in groups]).T
-    names = np.array([group.name for group in groups], object)
-    return _with_truth(estimates, {"mean": mean, "sd": sd}) | {"group_name": names[estimates.place]}
+def _method(scenario: Scenario) -> dict[str, Any]:
+    """None for each setting that does not apply."""
+    settings, method = scenario.calibration, scenario.method
+    return {
+        "method": method,
+        "correction": settings.correction if method == "fixed-person" else None,
+        "estimator": settings.estimator if method == "ggum" else None,
+        "prior": settings.prior if method == "ggum" and settings.estimator != "mml" else None,
+    }
 
 
 def _with_truth(estimates: Estimates, truth: dict[str, Floats]) -> Columns:

@@ -1,9 +1,16 @@
-"""Creating the tables and views of a schema file, with their comments."""
+"""Creating the tables and views of a run or a study, with their comments.
+
+In the .sql files each trailing comment describes a table or a column, and a column without one means what the last
+of that name did. Every column of a view has a name: DuckDB 1.0 refuses a view whose made-up names differ from its own.
+"""
 
 import re
 from pathlib import Path
+from typing import Literal
 
 from duckdb import DuckDBPyConnection
+
+from catsim.version import __version__
 
 FORMAT_VERSION = 1
 
@@ -12,12 +19,28 @@ _COLUMN = {
     "TABLE": re.compile(r"^    (\w+).* -- (.*)$", re.MULTILINE),
     "VIEW": re.compile(r"(\w+),? -- (.*)$", re.MULTILINE),
 }
+_STUDY_KEYS = """    condition_id INTEGER NOT NULL, -- See conditions.
+    replication INTEGER NOT NULL, -- Counted from 1.
+"""
 
 
-def create_schema(connection: DuckDBPyConnection, name: str) -> None:
-    script = Path(__file__).with_name(f"{name}.sql").read_text(encoding="utf-8")
-    comments = {}
-    for kind, relation, comment, columns in _RELATION.findall(script):
-        comments[f"{kind} {relation}"] = comment
-        comments |= {f'COLUMN {relation}."{column}"': text for column, text in _COLUMN[kind].findall(columns)}
-    connection.execute(script + "".join(f"COMMENT ON {on} IS $${text}$$;" for on, text in comments.items()))
+def create_schema(
+    connection: DuckDBPyConnection, kind: Literal["run", "study"], scenario: str, seed: int
+) -> None:
+    script = "".join(
+        Path(__file__).with_name(f"{name}.sql").read_text(encoding="utf-8") for name in ("common", kind)
+    )
+    script = script.replace("    /* study keys */\n", _STUDY_KEYS if kind == "study" else "")
+    connection.execute(script)
+    columns = connection.sql(
+        "SELECT table_name, list(column_name) FROM duckdb_columns GROUP BY ALL"
+    ).fetchall()
+    comments, meanings = {}, dict[str, str]()
+    for form, relation, comment, body in _RELATION.findall(script):
+        meanings |= _COLUMN[form].findall(body)
+        comments[f"{form} {relation}"] = comment
+        comments |= {f'COLUMN {relation}."{column}"': meanings[column] for column in dict(columns)[relation]}
+    connection.execute("".join(f"COMMENT ON {on} IS $${text}$$;" for on, text in comments.items()))
+    connection.execute(
+        "INSERT INTO run VALUES (?, ?, ?, ?, 'incomplete')", [scenario, seed, __version__, FORMAT_VERSION]
+    )

@@ -8,18 +8,16 @@ from typing import Any, Self
 import numpy as np
 from duckdb import DuckDBPyConnection
 
-from calibration import Responses
 from calibration.arrays import Ints
 from catsim.exam.pools import Pools
 from catsim.exam.sitting import Sitting
 from catsim.scenario.settings import Scenario
 from catsim.store import files
-from catsim.store.batches import Finished, to_columns
+from catsim.store.batches import Finished, to_cases, to_columns
 from catsim.store.records import Calibration, Cases
-from catsim.store.results import describe_items, write_calibration
-from catsim.store.schema import FORMAT_VERSION, create_schema
-from catsim.tables.columns import Columns, registered
-from catsim.version import __version__
+from catsim.store.results import calibration_rows, describe_items
+from catsim.store.schema import create_schema
+from catsim.tables.columns import Columns, insert, one_row, registered
 
 _BATCH_RESPONSES = 2_000_000  # at most, if every test ran to its full length
 _MAX_BATCH = 16_384  # examinees
@@ -80,9 +78,7 @@ class RunStore:
     def add_calibration(self, calibration: Calibration) -> None:
         self._calibrations += 1
         number = self._calibrations
-        self._submit(
-            lambda: write_calibration(self._connection, self._scenario, self._pools, number, calibration)
-        )
+        self._submit(lambda: self._write_calibration(number, calibration))
 
     def _flush(self) -> None:
         if self._batch:
@@ -106,11 +102,7 @@ class RunStore:
         return self._writing
 
     def _describe(self, connection: DuckDBPyConnection) -> None:
-        create_schema(connection, "run")
-        connection.execute(
-            "INSERT INTO run VALUES (?, ?, ?, ?, 'incomplete')",
-            [self._scenario.model_dump_json(), self._scenario.seed, __version__, FORMAT_VERSION],
-        )
+        create_schema(connection, "run", self._scenario.model_dump_json(), self._scenario.seed)
         describe_items(connection, self._scenario, self._pools)
 
     def _write_sittings(self, examinees: Columns, responses: Columns) -> None:
@@ -134,26 +126,26 @@ class RunStore:
             )
 
     def _read_cases(self, items: Ints) -> Cases:
-        people = self._connection.execute(
-            "SELECT examinee_id, list_position(?, group_name) - 1, theta, link_theta, link_se FROM examinees",
-            [self._groups],
-        ).fetchnumpy()
-        cases = self._connection.execute(
-            "SELECT examinee_id, item_id, score FROM responses WHERE is_field_test AND is_valid"
-        ).fetchnumpy()
-        person = _places(np.asarray(people["examinee_id"]))[cases.pop("examinee_id")]
-        item = _places(items + self._first_id, self._first_id + len(self._pools.field_test))[
-            cases.pop("item_id")
-        ]
-        due = slice(None) if len(items) == len(self._pools.field_test) else item >= 0
-        responses = Responses.long(
-            person[due], item[due], cases["score"][due], persons=len(people["theta"]), items=len(items)
+        def fetch(query: str, *values: object) -> Columns:
+            return {
+                name: np.asarray(column)
+                for name, column in self._connection.execute(query, values).fetchnumpy().items()
+            }
+
+        people = fetch(
+            """SELECT examinee_id, list_position(?, group_name) - 1 AS group_index, theta, link_theta, link_se
+            FROM examinees""",
+            self._groups,
         )
-        return Cases(responses, *map(np.asarray, people.values()))
+        responses = fetch(
+            "SELECT examinee_id, item_id, score FROM responses WHERE is_field_test AND is_valid"
+        )
+        return to_cases(people, responses, self._pools, items)
 
-
-def _places(ids: Ints, size: int = 0) -> Ints:
-    """A table from each id to its place in `ids`, and from any other number under `size` to −1."""
-    places = np.full(max(size, ids.max(initial=0) + 1), -1, np.int32)
-    places[ids] = np.arange(len(ids))
-    return places
+    def _write_calibration(self, number: int, calibration: Calibration) -> None:
+        rows = calibration_rows(self._pools, calibration)
+        rows["events"] = one_row(occurred_at=np.datetime64(calibration.time, "us"), event="calibrated")
+        if calibration.results.traits:
+            rows["trait_estimates"] = calibration.results.traits
+        for table, columns in rows.items():
+            insert(self._connection, table, columns, calibration_id=number)

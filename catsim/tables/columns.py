@@ -1,9 +1,10 @@
 """Showing numpy columns to DuckDB."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
@@ -27,3 +28,18 @@ def registered(connection: DuckDBPyConnection, **tables: Columns) -> Iterator[No
     yield
     for name in tables:
         connection.unregister(name)
+
+
+def one_row(**values: Any) -> Columns:
+    return {
+        name: np.array([v], object if v is None or isinstance(v, str) else None) for name, v in values.items()
+    }
+
+
+def joined(parts: Sequence[Columns]) -> Columns:
+    """One table's rows after another's."""
+    return (
+        parts[0]
+        if len(parts) == 1
+        else {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    )

@@ -5,7 +5,7 @@ import sys
 import pytest
 from support import SEED150, cli
 
-from catsim.cli.sql import EXAMPLES
+from catsim.cli.sql import EXAMPLES, STUDY_EXAMPLES
 
 
 def test_from_init_to_sql(tmp_path):
@@ -30,6 +30,11 @@ def test_from_init_to_sql(tmp_path):
 @pytest.mark.parametrize("query", EXAMPLES.values())
 def test_the_example_queries_run(paper_run, query):
     assert len(paper_run.sql(query)) > 0
+
+
+@pytest.mark.parametrize("query", STUDY_EXAMPLES.values())
+def test_the_example_queries_of_a_study_run(small_study, query):
+    assert len(small_study.sql(query)) > 0
 
 
 @pytest.mark.parametrize(

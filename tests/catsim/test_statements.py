@@ -57,9 +57,11 @@ def test_the_shipped_scenario(simulate):
     )
     assert one(database, "SELECT max(abs(estimate - true_value)) FROM group_estimates") < 0.2
     on_form = """SELECT count(*) = count(forms.item_id) AND count(*) = 20 * count(DISTINCT examinee_id)
-        FROM responses JOIN examinees USING (examinee_id) LEFT JOIN forms USING (group_name, item_id) WHERE is_field_test"""
+        FROM responses JOIN examinees USING (examinee_id)
+        LEFT JOIN forms USING (group_name, item_id) WHERE is_field_test"""
     assert one(database, on_form)
-    traits = "SELECT corr(estimate, true_trait), corr(true_theta, true_trait) FROM trait_estimates JOIN examinees USING (examinee_id)"
+    traits = """SELECT corr(estimate, true_trait), corr(true_theta, true_trait)
+        FROM trait_estimates JOIN examinees USING (examinee_id)"""
     assert one(database, traits) == pytest.approx((0.97, 0), abs=0.08)
 
 

@@ -10,9 +10,14 @@ from support import one, small
 import catsim
 
 
-def test_every_table_and_column_is_documented(paper_run):
-    assert None not in paper_run.contents()["about"]
-    assert one(paper_run, "SELECT count(*) > 80, count(*) = count(comment) FROM duckdb_columns") == (
+@pytest.fixture(params=["paper_run", "small_study"])
+def database(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_every_table_and_column_is_documented(database):
+    assert None not in database.contents()["about"]
+    assert one(database, "SELECT count(*) > 80, count(*) = count(comment) FROM duckdb_columns") == (
         True,
         True,
     )
@@ -27,13 +32,13 @@ def test_the_file_is_in_duckdb_1_storage(paper_run):
 @pytest.mark.skipif(
     "OLD_DUCKDB_PYTHON" not in os.environ, reason="needs a Python with DuckDB 1.0; see .ci/run"
 )
-def test_duckdb_1_0_reads_every_table_and_view(paper_run):
-    names = paper_run.contents()["name"]
+def test_duckdb_1_0_reads_every_table_and_view(database):
+    names = database.contents()["name"]
     code = f"""import duckdb
-connection = duckdb.connect({str(paper_run.path)!r}, read_only=True)
+connection = duckdb.connect({str(database.path)!r}, read_only=True)
 print([len(connection.sql(f"FROM {{name}} LIMIT 2000").fetchall()) for name in {names}])"""
     counts = subprocess.check_output([os.environ["OLD_DUCKDB_PYTHON"], "-c", code], text=True)
-    assert json.loads(counts) == [len(paper_run.sql(f"FROM {name}", limit=2000)) for name in names]
+    assert json.loads(counts) == [len(database.sql(f"FROM {name}", limit=2000)) for name in names]
 
 
 def test_the_stored_scenario_is_the_one_that_ran(simulate):

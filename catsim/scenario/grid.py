@@ -1,0 +1,59 @@
+"""A study's conditions: every combination of the levels of its factors."""
+
+import json
+from itertools import product
+from typing import Any, NamedTuple
+
+from catsim.errors import CatsimError
+from catsim.scenario.loading import load
+from catsim.scenario.settings import Calibration, Scenario
+
+# Settings that change only how responses are analysed, and so cannot change which responses there are.
+_ANALYSIS = set(Calibration.model_fields) - {"valid_cases"}
+
+
+class Condition(NamedTuple):
+    id: int
+    levels: dict[str, Any]  # by factor: a number, or text
+    scenario: Scenario
+
+    @property
+    def label(self) -> str:
+        return ", ".join(f"{factor}={level}" for factor, level in self.levels.items()) or "as given"
+
+
+def conditions(scenario: Scenario, name: str = "scenario") -> list[Condition]:
+    """Each is checked, so that a study never starts with one that cannot run."""
+    factors = {factor: _levels(factor, given) for factor, given in scenario.study.vary.items()}
+    found = []
+    for number, combination in enumerate(product(*factors.values()), 1):
+        levels = {factor: level for factor, (level, _) in zip(factors, combination, strict=True)}
+        condition = Condition(number, levels, scenario)
+        changes = {key: value for _, part in combination for key, value in part.items()}
+        try:
+            found.append(condition._replace(scenario=load(scenario, {"study.vary": None} | changes)))
+        except CatsimError as error:
+            raise CatsimError(
+                f"{name}: in the condition {condition.label}: {str(error).removeprefix('scenario: ')}"
+            ) from None
+    return found
+
+
+def simulations(grid: list[Condition]) -> list[list[Condition]]:
+    """The conditions, grouped so that one simulation serves each group."""
+    groups: dict[str, list[Condition]] = {}
+    for condition in grid:
+        groups.setdefault(condition.scenario.model_dump_json(exclude={"calibration": _ANALYSIS}), []).append(
+            condition
+        )
+    return list(groups.values())
+
+
+def _levels(factor: str, given: list[Any] | dict[str, dict[str, Any]]) -> list[tuple[Any, dict[str, Any]]]:
+    """Each level as it is shown, with the changes that it makes."""
+    if isinstance(given, dict):
+        return list(given.items())
+    return [
+        (v if type(v) in (int, float, str) else json.dumps(v, default=str).strip('"'), {factor: v})
+        for v in given
+    ]

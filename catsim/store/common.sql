@@ -1,0 +1,63 @@
+-- The tables that runs and studies share.
+
+CREATE TABLE run ( -- One row: how this file was made.
+    scenario VARCHAR NOT NULL, -- The resolved scenario, defaults included, as JSON.
+    seed BIGINT NOT NULL, -- The random seed.
+    product_version VARCHAR NOT NULL, -- The version of catsim that wrote the file.
+    format_version INTEGER NOT NULL, -- The version of these tables.
+    status VARCHAR NOT NULL -- complete, or incomplete if it was cut short.
+);
+
+CREATE TABLE calibrations ( -- A row a calibration.
+    /* study keys */
+    calibration_id INTEGER NOT NULL, -- Numbered in order of time.
+    method VARCHAR NOT NULL, -- The calibration method.
+    correction VARCHAR, -- The bias correction: full, none or stbias.
+    estimator VARCHAR, -- For the GGUM: mcmc, mmap or mml.
+    prior VARCHAR, -- For the GGUM: pooled or beta.
+    converged BOOLEAN NOT NULL, -- False if any estimate is flagged as not converged or not linked.
+    threshold INTEGER, -- The valid cases that every item had reached; NULL if the examinees ran out.
+    triggered_at TIMESTAMP NOT NULL, -- The finish of the examinee who set it off.
+    examinees INTEGER NOT NULL -- Sittings finished by then.
+);
+
+CREATE TABLE estimates ( -- A row for each parameter of each item in each calibration.
+    /* study keys */
+    calibration_id INTEGER NOT NULL, -- See calibrations.
+    item_id INTEGER NOT NULL, -- The item. Bank items come first, then the field-test pool.
+    parameter VARCHAR NOT NULL, -- b for a Rasch item; alpha, delta, tau_1 and so on for a statement.
+    estimate DOUBLE, -- Under MCMC, the posterior mean. NULL if the item had no valid case.
+    se DOUBLE, -- Standard error, or posterior SD.
+    true_value DOUBLE, -- The generating value.
+    valid_cases INTEGER NOT NULL, -- Responses that the estimate rests on.
+    flag VARCHAR, -- extreme (all right or all wrong), no cases, not converged, not linked, or NULL.
+    lower DOUBLE, -- The lower end of the 95% interval.
+    upper DOUBLE, -- Its upper end.
+    rhat DOUBLE, -- Under MCMC, the rank-normalised split R-hat.
+    ess DOUBLE -- Under MCMC, the bulk effective sample size.
+);
+
+CREATE TABLE group_estimates ( -- A row for the trait's mean, and for its SD, in each group and GGUM calibration.
+    /* study keys */
+    calibration_id INTEGER NOT NULL, -- See calibrations.
+    group_name VARCHAR NOT NULL, -- The population group. The first is fixed, and has no SE.
+    parameter VARCHAR NOT NULL, -- mean or sd.
+    estimate DOUBLE,
+    se DOUBLE,
+    true_value DOUBLE, -- The population's value.
+    valid_cases INTEGER NOT NULL, -- People in the group.
+    flag VARCHAR,
+    lower DOUBLE,
+    upper DOUBLE,
+    rhat DOUBLE,
+    ess DOUBLE
+);
+
+CREATE TABLE item_fit ( -- A row for each item in each calibration that measures fit.
+    /* study keys */
+    calibration_id INTEGER NOT NULL, -- See calibrations.
+    item_id INTEGER NOT NULL,
+    infit DOUBLE, -- The information-weighted mean square; 1 is as the model expects.
+    outfit DOUBLE, -- The unweighted mean square.
+    fit_p DOUBLE -- For a statement: small if mean scores depart from its curve.
+);

@@ -1,0 +1,81 @@
+"""The store of one replication of a study. It keeps only what calibration needs, and never touches a disk."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from calibration.arrays import Floats, Ints
+from catsim.exam.pools import Pools
+from catsim.exam.sitting import Sitting
+from catsim.store.batches import Finished, to_cases, to_columns
+from catsim.store.records import Calibration, Cases
+from catsim.store.results import calibration_rows
+from catsim.tables.columns import Columns, joined, one_row
+
+_BATCH = 2048  # examinees
+
+
+class MemoryStore:
+    def __init__(self, pools: Pools) -> None:
+        self._pools = pools
+        self._batch: list[Finished] = []
+        self._examinees: list[Columns] = []
+        self._responses: list[Columns] = []
+        # For each analysis, the rows by table of each of its calibrations in turn.
+        self.calibrations: dict[int, list[dict[str, Columns]]] = defaultdict(list)
+
+    def add_sitting(self, sitting: Sitting, verdicts: Ints) -> None:
+        self._batch.append((sitting, verdicts))
+        if len(self._batch) == _BATCH:
+            self._flush()
+
+    def add_event(self, time: int, event: str, items: Ints | None = None) -> None:
+        """A study compares outcomes, and keeps no log."""
+
+    def cases(self, items: Ints) -> Cases:
+        return to_cases(self.examinees(), dict(joined(self._responses)), self._pools, items)
+
+    def add_calibration(self, calibration: Calibration) -> None:
+        people, summaries = self.examinees(), []
+        if calibration.scenario.test:
+            summaries.append(_summary("theta", people["theta"], people["se"], people["true_theta"]))
+        if traits := calibration.results.traits:
+            summaries.append(_summary("trait", traits["estimate"], traits["se"], people["true_trait"]))
+        rows = calibration_rows(self._pools, calibration)
+        self.calibrations[calibration.analysis].append(
+            rows | ({"abilities": joined(summaries)} if summaries else {})
+        )
+
+    def examinees(self) -> Columns:
+        self._flush()
+        self._examinees = [joined(self._examinees)]
+        return self._examinees[0]
+
+    def _flush(self) -> None:
+        if self._batch:
+            examinees, responses = to_columns(self._batch, self._pools.field_test.first_id)
+            kept = np.flatnonzero(responses["is_field_test"] & (responses["verdict"] == 0))
+            self._examinees.append(examinees)
+            self._responses.append(
+                {name: responses[name][kept] for name in ("examinee_id", "item_id", "score")}
+            )
+            self._batch = []
+
+
+def _summary(parameter: str, estimate: Floats, se: Floats, truth: Floats) -> Columns:
+    error, varies = estimate - truth, np.ptp(estimate) > 0 and np.ptp(truth) > 0
+    return one_row(
+        parameter=parameter,
+        bias=error.mean(),
+        mae=np.abs(error).mean(),
+        mse=np.mean(error**2),
+        mean_se=se.mean(),
+        coverage=np.mean(np.abs(error) <= 1.959964 * se),
+        correlation=np.mean((estimate - estimate.mean()) * truth) / estimate.std() / truth.std()
+        if varies
+        else np.nan,
+        mean_estimate=estimate.mean(),
+        sd_estimate=estimate.std(),
+        true_mean=truth.mean(),
+        true_sd=truth.std(),
+    )

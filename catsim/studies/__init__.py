@@ -1,0 +1,1 @@
+"""Replications over a grid of conditions."""

@@ -1,0 +1,74 @@
+"""Where a study's tasks run: processes on this machine, or a Dask cluster. Both are executors."""
+
+import gc
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import loky
+
+from catsim.errors import CatsimError
+
+MAX_WORKERS = 256
+
+
+class Workers(NamedTuple):
+    executor: Executor
+    size: Callable[[], int]  # raises a CatsimError once they are out of reach
+
+
+@contextmanager
+def local_workers(count: int) -> Iterator[Workers]:
+    """loky starts them afresh, never by forking, and without running the caller's script again."""
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+    pool = loky.ProcessPoolExecutor(
+        count, timeout=60, initializer=_serve, initargs=(os.getpid(),), env=threads
+    )
+    try:
+        yield Workers(pool, lambda: count)
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def cluster_workers(address: str) -> Iterator[Workers]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise CatsimError(
+            'A scheduler needs Dask. In a clone of catsim, run: pip install ".[cluster]"'
+        ) from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise CatsimError(f"No Dask scheduler answers at {address}: {error}") from None
+
+    def count() -> int:
+        try:
+            return max(1, sum(client.nthreads().values()))
+        except Exception:
+            raise CatsimError(f"Lost the Dask scheduler at {address}. --resume finishes the study.") from None
+
+    with client:
+        yield Workers(client.get_executor(pure=False), count)
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(100_000)
+    if (
+        os.getppid() == parent
+    ):  # on Windows a launcher can stand between; idle workers then end by their timeout
+        threading.Thread(target=watch, daemon=True).start()
