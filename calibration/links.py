@@ -1,4 +1,4 @@
-"""Whether shared items put every group on one scale."""
+"""Whether shared items put everybody on one scale."""
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -9,20 +9,39 @@ from calibration.responses import DataError, Responses
 
 
 class UnlinkedError(DataError):
-    """No chain of shared items joins `groups` to the bank, or without one to group 0."""
+    """Some `groups`, or else some `items`, are not tied to the scale. `anchor` is a lone item that they hang on."""
 
-    def __init__(self, groups: list[int]) -> None:
-        super().__init__(f"no anchor item connects groups {groups} to the scale")
-        self.groups = groups
+    def __init__(
+        self, groups: Ints | None = None, items: Ints | None = None, anchor: int | None = None
+    ) -> None:
+        what = f"items {items}" if groups is None else f"groups {groups}"
+        super().__init__(f"{'no' if anchor is None else 'only one'} anchor item connects {what} to the scale")
+        self.groups, self.items, self.anchor = groups, items, anchor
 
 
-def linked_groups(responses: Responses, group: Ints, groups: int, banked: Bools) -> Bools:
-    """For each group, whether shared items join it to a banked item, or without any to group 0."""
-    answered = np.zeros((groups, responses.items), bool)
-    answered[group[responses.person], responses.item] = True
-    who, what = np.nonzero(answered)
-    size = groups + responses.items
-    _, part = connected_components(
-        coo_array((np.ones(len(who)), (who, groups + what)), (size, size)), directed=False
-    )
-    return np.isin(part[:groups], part[groups:][banked] if banked.any() else part[0])
+def require_linked_items(responses: Responses, banked: Bools) -> None:
+    """Chains of people who share items must join every answered item to the bank, or without one to each other."""
+    one_item = np.zeros(responses.persons, np.int32)
+    one_item[responses.person] = responses.item
+    pairs = (np.ones(len(responses.item), bool), (one_item[responses.person], responses.item))
+    _, part = connected_components(coo_array(pairs, (responses.items, responses.items)), directed=False)
+    cases = np.bincount(responses.item, minlength=responses.items)
+    scale = part[banked] if banked.any() else np.bincount(part, cases).argmax()
+    if (loose := np.flatnonzero(~np.isin(part, scale) & (cases > 0))).size:
+        raise UnlinkedError(items=loose)
+
+
+def require_two_anchors(responses: Responses, group: Ints, groups: int, banked: Bools) -> None:
+    """Every group must stay joined to the bank, or without one to group 0, whichever one item is taken away.
+
+    An ideal-point form that hangs on one anchor fits just as well when mirrored about it.
+    """
+    has = np.zeros((groups + 1, responses.items), int)  # the last row is the bank
+    has[group[responses.person], responses.item], has[groups] = 1, banked
+    shared = has @ has.T
+    _, first, alike = np.unique(has, axis=1, return_index=True, return_counts=True)
+    for anchor in [None, *first[alike == 1].tolist()]:
+        left = shared if anchor is None else shared - np.outer(has[:, anchor], has[:, anchor])
+        _, part = connected_components(left, directed=False)
+        if (loose := np.flatnonzero(part[:groups] != part[groups if banked.any() else 0])).size:
+            raise UnlinkedError(groups=loose, anchor=anchor)

@@ -11,7 +11,7 @@ from calibration.ggum.likelihood import build_patterns
 from calibration.ggum.model import MAX_CATEGORIES, Items, is_usable
 from calibration.ggum.posterior import Posterior
 from calibration.ggum.priors import GROUP_LOG_SD_SD, GROUP_MEAN_SD, BetaPrior, build_families
-from calibration.links import UnlinkedError, linked_groups
+from calibration.links import require_linked_items, require_two_anchors
 from calibration.responses import DataError, Responses
 
 MAX_ITEMS = 2000
@@ -57,13 +57,13 @@ class Data:
             )
         if bad := [j for j in np.flatnonzero(banked) if not is_usable(values[j, : counts[j] + 1])]:
             raise DataError(f"the bank's values for item {bad[0]} are not those of a GGUM item")
-        linked = linked_groups(responses, membership, groups, banked)
-        if not linked.all():
-            raise UnlinkedError(np.flatnonzero(~linked).tolist())
+        if not banked.all():
+            require_two_anchors(responses, membership, groups, banked)
+            require_linked_items(responses, banked)
         return cls(responses, membership, groups, counts, banked, values)
 
     def posterior(self, prior: BetaPrior, pooled: bool, group_prior: bool = True) -> Posterior:
-        """On a first, coarse grid. Group 0 is N(0, 1), unless a bank sets the scale for new items."""
+        """On a first, coarse grid. Group 0 is N(0, 1), unless a bank sets the scale. With no new item, every group is."""
         responses, items = self.responses, self.responses.items
         first = np.append(0, np.cumsum(self.categories + 1))
         rows, item_rows = first[:-1] - np.arange(items), first[-1] - items
@@ -80,7 +80,8 @@ class Data:
         )
         free = sds > 0
         free[: first[-1]] = np.repeat(~self.banked, self.categories + 1)
-        free[first[-1] : first[-1] + 2] = self.banked.any() and not self.banked.all()
+        free[first[-1] : first[-1] + 2] = self.banked.any()
+        free &= not self.banked.all()
         centre = np.zeros(len(sds))
         centre[first[-1] + 2 * self.groups :] = np.column_stack(
             [families.level_mean, families.slope_mean]

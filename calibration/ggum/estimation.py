@@ -57,6 +57,7 @@ def calibrate(
     - `group` numbers each person's group from 0. Group 0 is N(0, 1); the others' means and SDs are estimated.
     - `categories` is one number, or one an item. By default an item's highest score is its top category.
     - `bank` fixes items at known values, and has NaN for new ones. It then sets the scale in place of group 0.
+      If it holds every item, people are only scored, all with the prior N(0, 1).
     - `method`: `mcmc`; `mmap`, the mode of the same posterior; or `mml`, the mode without a prior.
     - The scale runs so that item `positive` has a positive delta, or by default so that delta tends to rise
       from the first item to the last.
@@ -66,8 +67,10 @@ def calibrate(
     ):
         raise DataError("the method must be mcmc, mmap or mml, and the prior pooled, beta or a BetaPrior")
     data = Data.checked(responses, group, categories, bank)
-    if positive is not None and (data.banked.any() or not 0 <= positive < responses.items):
-        raise DataError("positive must be one of the items, and cannot overrule a bank")
+    if positive is not None and data.banked.any():
+        raise DataError("the bank sets the scale's direction, so no item can be named as positive")
+    if positive is not None and not 0 <= positive < responses.items:
+        raise DataError("positive must be one of the items")
     pooled = prior == "pooled" and method != "mml" and not data.banked.all()
     bounds = (
         FLAT

@@ -64,7 +64,7 @@ class Fit:
     @property
     def unconverged_items(self) -> Bools:
         rhat, ess = np.column_stack(self.rhat[:3]), np.column_stack(self.ess[:3])
-        return ((rhat > MAX_RHAT) | (ess < MIN_ESS)).any(axis=1) | (not self.at_maximum)  # type: ignore[no-any-return]
+        return np.asarray(((rhat > MAX_RHAT) | (ess < MIN_ESS)).any(axis=1) | (not self.at_maximum))
 
     @property
     def unconverged_groups(self) -> Bools:

@@ -20,6 +20,7 @@ from catsim.formats.responses import Layout, ResponseFile, read_responses
 from catsim.tables.export import staged
 from catsim.tables.table import Table
 
+_FEW_ITEMS = 4
 _ONE_SIDED = 0.99  # an item with this share of its answers in one end category says little
 
 
@@ -33,6 +34,8 @@ class GgumCalibration:
 
     def save_draws(self, path: str | PathLike[str]) -> None:
         """Write a .npz file for `arviz.from_dict`."""
+        if not self.fit.draws:
+            raise CatsimError(f"{path}: nothing was sampled, so there are no draws to write")
         with staged(Path(path)) as draft, draft.open("wb") as file:
             np.savez(file, **self.fit.draws)  # type: ignore[arg-type]
 
@@ -74,9 +77,7 @@ def calibrate_ggum(
             progress=progress,
         )
     except UnlinkedError as error:
-        names = ", ".join(file.groups[group] for group in error.groups)
-        scale = "the bank" if bank else f"the reference group, {file.groups[0]}"
-        raise file.sheet.error(f"no anchor item connects group {names} to {scale}") from None
+        raise file.unlinked(error, "the bank" if bank else None) from None
     except DataError as error:
         raise file.sheet.error(str(error)) from None
     flags = _flags(fit)
@@ -102,7 +103,14 @@ def _with_reference(file: ResponseFile, reference: str | None) -> ResponseFile:
 def _banked(file: ResponseFile, path: Path) -> ggum.Items:
     """The bank's values for each item of the file; NaN for new ones."""
     names, items = read_ggum_bank(path)
-    places = (places_by_number if all(map(str.isdecimal, names)) else places_in)(names, file.items)
+    places = places_in(names, file.items)
+    if (places < 0).all() and all(map(str.isdecimal, names)):
+        places = places_by_number(names, file.items)
+        if len({name.rstrip("0123456789") for name in file.items if name[-1].isdecimal()}) > 1:
+            raise CatsimError(
+                f"{path}: its items are numbers, but those of {file.sheet.path} are not one numbered series"
+            )
+        file.notes.append("The bank's items were matched by the numbers that end the items' names.")
     if (places < 0).all():
         raise CatsimError(f"{path}: none of its items is in {file.sheet.path}, so nothing links them")
     file.notes.append(
@@ -122,11 +130,8 @@ def _scored(
         raise CatsimError(
             f"codes {low}-{high}: give the lowest and highest of 2 to {MAX_CATEGORIES} categories"
         )
-    advice = "Use --missing if that means not administered, or --codes LOW-HIGH if it is a category."
-    if not codes and (gaps := np.flatnonzero(np.diff(used) > 2)).size:
-        file.refuse(
-            written > used[gaps[0]], f"{{item}} has the code {{score}}, far above all others. {advice}"
-        )
+    if not codes:
+        _refuse_doubtful_codes(file, bank)
     high = min(high, low + MAX_CATEGORIES - 1)
     file.refuse(
         (written < low) | (written > high), f"{{item}} has the code {{score}}, not from {low} to {high}"
@@ -138,6 +143,29 @@ def _scored(
         )
     file.notes.append(f"Codes were read from {low} (strongest disagreement) to {high} (strongest agreement).")
     return replace(file.responses, score=written - np.int8(low)), high - low + 1 if codes else None
+
+
+def _refuse_doubtful_codes(file: ResponseFile, bank: ggum.Items | None) -> None:
+    written = file.responses.score
+    times = np.bincount(written, minlength=2)
+    used = np.flatnonzero(times)
+    advice = "Use --missing if that means not administered, or --codes LOW-HIGH if it is a category."
+    if len(used) > 2 and 10 * times[0] < times[1] and 100 * times[0] < len(written):
+        file.refuse(written == 0, f"{{item}} has the code 0, which hardly anybody chose. {advice}")
+    if bank is None:
+        for gap in np.flatnonzero(np.diff(used) > 2):
+            file.refuse(
+                written > used[gap], f"{{item}} has the code {{score}}, far above all others. {advice}"
+            )
+    elif (
+        not times[0]
+        and not (written == bank.categories[file.responses.item])[
+            ~np.isnan(bank.alpha)[file.responses.item]
+        ].any()
+    ):
+        raise file.sheet.error(
+            "the codes would fit the bank starting from 0 or from 1. Say which with --codes LOW-HIGH."
+        )
 
 
 def _flags(fit: ggum.Fit) -> dict[str, Any]:
@@ -162,6 +190,13 @@ def _scale_notes(file: ResponseFile, fit: ggum.Fit, positive: str | None) -> lis
             f"Read as having fewer categories, since nobody chose a higher one: {listed(file.items, fewer)}. "
             "If all items offer the same, use --codes LOW-HIGH."
         )
+    persons = np.bincount(file.group)
+    if not free.any():
+        notes.append("People were scored with the prior N(0, 1), whatever their group.")
+    if free.all() and len(free) < _FEW_ITEMS:
+        notes.append("With so few items, the estimates rest mostly on the prior.")
+    if free.all() and 4 * persons[0] < persons.max():
+        notes.append("The reference group is small, which makes every estimate less sure. Try --reference.")
     if free.all():
         origin = f"group {file.groups[0]}" if len(file.groups) > 1 else "the sample"
         rule = (

@@ -12,7 +12,7 @@ from catsim.cli.calibrate import Columns, Drop, Items, Missing, ResponsesArgumen
 from catsim.cli.options import Format, FormatOption, Output
 from catsim.cli.output import emit
 from catsim.cli.terminal import progress_bar, say, show, show_table
-from catsim.errors import CatsimError
+from catsim.errors import CatsimError, counted
 from catsim.tables.table import Table
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def ggum(
     if format is Format.table and (len(result.groups) > 1 or bank):
         show()
         show_table(_brief(result.groups), decimals=2)
-    say(f"\nRead {len(result.persons):,} persons and {len(result.items):,} items.")
+    say(f"\nRead {counted(len(result.persons), 'person')} and {counted(len(result.items), 'item')}.")
     for note in result.notes:
         say(note, style="red" if note.startswith("NOT") else None)
     if written := [str(path) for path in (*tables, draws_output) if path]:

@@ -29,6 +29,8 @@ def read_ggum_bank(path: Path) -> tuple[list[str], Items]:
     tau = np.column_stack([sheet.values(column, optional=True) for column in taus]) * (
         -1 if stem == "t" else 1
     )
+    if tau.shape[1] > 1 and not tau[:, 0].any():  # the fixed zero, as GGUM2004 numbers them
+        tau = tau[:, 1:]
     items = Items(sheet.values(alpha, optional=True), sheet.values(delta, optional=True), tau)
     values, calibrated = np.column_stack(items), ~np.isnan(items.alpha)
     usable = [

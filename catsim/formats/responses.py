@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from calibration import Responses
 from calibration.arrays import Bools, Floats, Ints
 from catsim.errors import CatsimError, counted, listed, suggestion
 from catsim.formats.sheet import Column, Sheet, is_missing, key, number, read_sheet
+
+if TYPE_CHECKING:
+    from calibration.links import UnlinkedError
 
 _PEOPLE = ("person", "examinee", "candidate", "student", "respondent", "subject", "participant")
 PERSON = ("id", *(f"{word}id" for word in _PEOPLE[1:] + _PEOPLE[:1]), *_PEOPLE, "name", "entry")
@@ -68,6 +71,19 @@ class ResponseFile(NamedTuple):
             raise self.sheet.error(
                 cause.format(person=person, item=item, score=self.responses.score[r]), self.rows[r]
             )
+
+    def unlinked(self, error: "UnlinkedError", scale: str | None) -> CatsimError:
+        """The error in this file's names. `scale` is what they should be tied to, if not each other."""
+        if error.groups is None:
+            items = listed(self.items, np.isin(range(len(self.items)), error.items))
+            return self.sheet.error(f"nobody's answers connect {items} to {scale or 'the other items'}")
+        names = ", ".join(self.groups[group] for group in error.groups)
+        link = f"connects group {names} to {scale or f'the reference group, {self.groups[0]}'}"
+        if error.anchor is None:
+            return self.sheet.error(f"no anchor item {link}")
+        return self.sheet.error(
+            f"only {self.items[error.anchor]} {link}. It takes two anchors to fix the direction."
+        )
 
 
 class _Cells(NamedTuple):
@@ -238,6 +254,9 @@ def _groups(sheet: Sheet, column: Column | None, cells: _Cells) -> tuple[list[st
     if column is None:
         return ["all"], group
     names, of_row = sheet.labels(column)
+    sheet.refuse(
+        np.array([is_missing(name) for name in names])[of_row], lambda row: f"{column.name} is missing"
+    )
     group[cells.person_of_row[::-1]] = of_row[::-1]
     moved = group[cells.person_of_row] != of_row
     sheet.refuse(moved, lambda row: f"{cells.persons[cells.person_of_row[row]]} is in two groups")

@@ -151,7 +151,7 @@ class FieldTest(Section):
     seeding: Annotated[
         Literal["random", "balanced", "standard", "common-item", "block-interlaced"], AnyCase
     ] = "random"
-    anchors: Length = 5
+    anchors: Annotated[Length, Field(ge=2)] = 5  # one anchor leaves a form free to turn over
     difficulty: Difficulty = Difficulty()
     categories: Annotated[Whole, Field(ge=2, le=10)] = 4
     statements: Statements = Statements()

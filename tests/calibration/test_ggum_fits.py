@@ -119,7 +119,7 @@ def log_likelihoods(matrix, items, nodes):
 def test_a_full_bank_gives_eap_scores(mixed):
     matrix, truth, nodes = mixed[0][:40], mixed[3], np.linspace(-7, 7, 1401)
     weights = np.exp(log_likelihoods(matrix, truth, nodes)) * norm.pdf(nodes)
-    fit = ggum.calibrate(Responses.wide(matrix), bank=truth)
+    fit = ggum.calibrate(Responses.wide(matrix), np.arange(40) % 2, bank=truth)
     assert fit.theta == pytest.approx(weights @ nodes / weights.sum(axis=1), abs=0.005)
 
 
@@ -146,11 +146,21 @@ def test_mml_and_its_errors_match_a_general_optimiser():
     )
 
 
-def test_groups_without_anchors_are_refused():
-    matrix = np.array([[1, 0, np.nan], [np.nan, np.nan, 1], [np.nan, 1, np.nan]])
+@pytest.mark.parametrize(
+    ("forms", "group", "expected"),
+    [
+        ([[0, 1, 2], [3], [1, 2]], [0, 1, 2], ([1], None, None)),
+        ([[0, 1, 2], [2, 3, 4], [3, 4]], [0, 1, 2], ([1, 2], None, 2)),
+        ([[0, 1, 2], [3, 4]], None, (None, [3, 4], None)),
+    ],
+    ids=["no anchor", "one anchor", "forms within a group"],
+)
+def test_a_scale_that_anchors_do_not_fix_is_refused(forms, group, expected):
+    person, item = np.array([(i, j) for i, form in enumerate(forms) for j in form]).T
     with pytest.raises(UnlinkedError) as refusal:
-        ggum.calibrate(Responses.wide(matrix), [0, 1, 2])
-    assert refusal.value.groups == [1]
+        ggum.calibrate(Responses.long(person, item, item % 2), group)
+    error = refusal.value
+    assert tuple(np.array(part).tolist() for part in (error.groups, error.items, error.anchor)) == expected
 
 
 @pytest.mark.parametrize(

@@ -47,14 +47,14 @@ def messy(seed, prior, banked=False, persons=400, categories=(2, 2, 2, 2, 3, 10,
     matrix = ggum_answers(rng, rng.normal(size=persons), items)
     matrix[rng.random(matrix.shape) < 0.05] = matrix[0] = np.nan
     bank = np.full((len(items), 3), np.nan)
-    bank[0] = [1.2, -1, -0.7]
+    bank[:2] = [1.2, -1, -0.7]
     group = np.arange(persons) % 2
     data = Data.checked(
         Responses.wide(matrix), group, categories, ggum.Items(*bank.T[:2], bank[:, 2:]) if banked else None
     )
     posterior = data.posterior(FLAT if prior == "pooled" else ggum.BetaPrior(), prior == "pooled")
     x = rng.normal(0, 0.6, len(posterior.free)) * posterior.free
-    x[:3] = bank[0]
+    x[:6] = bank[:2].ravel()
     return matrix, group, posterior, new_state(posterior, x, posterior.families.typical_spread)
 
 

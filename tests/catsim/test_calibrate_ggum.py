@@ -63,6 +63,19 @@ def test_a_code_for_missing_is_never_taken_for_a_category(tmp_path, matrix):
         quick(wide(tmp_path / "coded.csv", coded))
 
 
+def test_a_stray_zero_does_not_shift_the_codes(tmp_path, matrix):
+    coded = matrix + 1
+    coded[5, 3] = 0
+    with pytest.raises(catsim.CatsimError, match="row 7: q4 has the code 0"):
+        quick(wide(tmp_path / "coded.csv", coded))
+
+
+def test_codes_that_fit_a_bank_either_way_are_not_guessed(tmp_path, matrix):
+    quick(wide(tmp_path / "a.csv", matrix)).items.export(tmp_path / "bank.csv")
+    with pytest.raises(catsim.CatsimError, match="from 0 or from 1"):
+        quick(wide(tmp_path / "b.csv", matrix.clip(1)), bank=tmp_path / "bank.csv")
+
+
 def test_the_command_writes_a_bank_that_it_reads_back(tmp_path, matrix):
     wide(tmp_path / "a.csv", matrix)
     options = [

@@ -12,7 +12,7 @@ from catsim.exam.pools import build_pools
 from catsim.scenario.forms import ANCHOR_DESIGNS, forms
 
 
-@given(st.sampled_from(ANCHOR_DESIGNS), st.integers(1, 7), st.integers(1, 6), st.integers(0, 9))
+@given(st.sampled_from(ANCHOR_DESIGNS), st.integers(1, 7), st.integers(2, 6), st.integers(0, 9))
 def test_anchor_designs_share_what_they_should(design, groups, anchors, own):
     population = {"groups": [{"name": g, "share": 1 / groups} for g in range(groups)]}
     length = 2 * anchors + own
