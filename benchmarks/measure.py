@@ -5,8 +5,9 @@ import os
 import subprocess
 import sys
 import tempfile
+import timeit
 import venv
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -48,6 +49,24 @@ def cost(command: Sequence[object], repeats: int = 1, **environment: str) -> Cos
             sys.exit(result.stderr)
         costs.append(map(float, result.stdout.split()))
     return Cost(*map(median, zip(*costs, strict=True)))
+
+
+def r_peer(script: str, *arguments: object) -> Any:
+    """Run `peers/<script>.R`, which prints a name and numbers on each line. R comes from conda-forge."""
+    home = HERE / ".peers" / "R"
+    if not home.exists():
+        packages = ["r-mirt", "r-mirtcat", "r-tam"]
+        subprocess.run(
+            ["micromamba", "create", "-qy", "-p", home, "-c", "conda-forge", *packages], check=True
+        )
+    command = [home / "bin" / "Rscript", HERE / "peers" / f"{script}.R", *map(str, arguments)]
+    lines = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+    return {name: list(map(float, numbers)) for name, *numbers in map(str.split, lines)}
+
+
+def best_time(call: Callable[[], object], repeats: int = 5) -> float:
+    """The least wall time of a call in this process."""
+    return min(timeit.repeat(call, number=1, repeat=repeats))
 
 
 def peer(script: str, requirement: str, *arguments: object) -> Any:

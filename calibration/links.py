@@ -1,10 +1,9 @@
 """Whether shared items put everybody on one scale."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from calibration.arrays import Bools, Ints
+from calibration.compiled import kernel, lean_kernel
 from calibration.responses import DataError, Responses
 
 
@@ -21,10 +20,7 @@ class UnlinkedError(DataError):
 
 def require_linked_items(responses: Responses, banked: Bools) -> None:
     """Chains of people who share items must join every answered item to the bank, or without one to each other."""
-    one_item = np.zeros(responses.persons, np.int32)
-    one_item[responses.person] = responses.item
-    pairs = (np.ones(len(responses.item), bool), (one_item[responses.person], responses.item))
-    _, part = connected_components(coo_array(pairs, (responses.items, responses.items)), directed=False)
+    part = _parts(responses.person, responses.item, responses.persons, responses.items)
     cases = np.bincount(responses.item, minlength=responses.items)
     scale = part[banked] if banked.any() else np.bincount(part, cases).argmax()
     if (loose := np.flatnonzero(~np.isin(part, scale) & (cases > 0))).size:
@@ -36,6 +32,8 @@ def require_two_anchors(responses: Responses, group: Ints, groups: int, banked: 
 
     An ideal-point form that hangs on one anchor fits just as well when mirrored about it.
     """
+    from scipy.sparse.csgraph import connected_components  # slow to load, and only this needs it
+
     has = np.zeros((groups + 1, responses.items), int)  # the last row is the bank
     has[group[responses.person], responses.item], has[groups] = 1, banked
     shared = has @ has.T
@@ -45,3 +43,25 @@ def require_two_anchors(responses: Responses, group: Ints, groups: int, banked: 
         _, part = connected_components(left, directed=False)
         if (loose := np.flatnonzero(part[:groups] != part[groups if banked.any() else 0])).size:
             raise UnlinkedError(groups=loose, anchor=anchor)
+
+
+@kernel
+def _parts(person: Ints, item: Ints, persons: int, items: int) -> Ints:
+    """A label for each item, the same for those that chains of people join (union–find)."""
+    parent, first = np.arange(items), np.full(persons, -1)
+    for r in range(len(item)):
+        if first[person[r]] < 0:
+            first[person[r]] = item[r]
+        a, b = _root(parent, item[r]), _root(parent, first[person[r]])
+        parent[max(a, b)] = min(a, b)
+    for j in range(items):
+        parent[j] = _root(parent, j)
+    return parent
+
+
+@lean_kernel
+def _root(parent: Ints, j: int) -> int:
+    while parent[j] != j:
+        parent[j] = parent[parent[j]]
+        j = parent[j]
+    return j

@@ -1,12 +1,12 @@
 """Sparse response data, the input of every estimator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibration.arrays import Floats, Ints
+from calibration.arrays import Bools, Floats, Ints
 
 
 class DataError(ValueError):
@@ -49,6 +49,21 @@ class Responses:
             raise DataError("the matrix must have a row a person and a column an item")
         person, item = np.nonzero(~np.isnan(scores))
         return cls.long(person, item, scores[person, item], persons=len(scores), items=scores.shape[1])
+
+    def where(self, kept: Bools) -> Self:
+        """Only these responses. Persons and items keep their numbers."""
+        if kept.all():
+            return self
+        return replace(self, person=self.person[kept], item=self.item[kept], score=self.score[kept])
+
+    def of_items(self, kept: Bools) -> Self:
+        """Only the responses to these items, which are numbered afresh."""
+        part = self.where(kept[self.item])
+        return replace(part, item=(np.cumsum(kept, dtype=np.int32) - 1)[part.item], items=int(kept.sum()))
+
+    def transposed(self) -> Self:
+        """Right-or-wrong responses seen from the other side: each item succeeds against the person who fails it."""
+        return type(self)(self.item, self.person, 1 - self.score, self.items, self.persons)
 
     def groups(self, group: ArrayLike | None, limit: int) -> tuple[Ints, int]:
         """Each person's group, counting from 0, and how many groups there are. None puts all in one."""

@@ -11,6 +11,7 @@ from catsim.version import __version__
 
 if TYPE_CHECKING:
     from catsim.calibrating.ggum import calibrate_ggum
+    from catsim.calibrating.rasch import calibrate_rasch
     from catsim.formats.responses import Layout
     from catsim.planning.plans import plan
     from catsim.running import run
@@ -25,6 +26,7 @@ __all__ = [
     "Scenario",
     "__version__",
     "calibrate_ggum",
+    "calibrate_rasch",
     "load",
     "plan",
     "run",
@@ -36,6 +38,7 @@ _HOMES = {
     "Layout": "formats.responses",
     "Scenario": "scenario",
     "calibrate_ggum": "calibrating.ggum",
+    "calibrate_rasch": "calibrating.rasch",
     "load": "scenario",
     "plan": "planning.plans",
     "run": "running",

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibration.arrays import Bools, Floats, Ints
-from calibration.ggum.likelihood import build_patterns
 from calibration.ggum.model import MAX_CATEGORIES, Items, is_usable
 from calibration.ggum.posterior import Posterior
 from calibration.ggum.priors import GROUP_LOG_SD_SD, GROUP_MEAN_SD, BetaPrior, build_families
+from calibration.likelihood import build_patterns
 from calibration.links import require_linked_items, require_two_anchors
 from calibration.responses import DataError, Responses
 
@@ -63,7 +63,7 @@ class Data:
         return cls(responses, membership, groups, counts, banked, values)
 
     def posterior(self, prior: BetaPrior, pooled: bool, group_prior: bool = True) -> Posterior:
-        """On a first, coarse grid. Group 0 is N(0, 1), unless a bank sets the scale. With no new item, every group is."""
+        """On a coarse grid. Group 0 is N(0, 1), unless a bank sets the scale. With no new item, every group is."""
         responses, items = self.responses, self.responses.items
         first = np.append(0, np.cumsum(self.categories + 1))
         rows, item_rows = first[:-1] - np.arange(items), first[-1] - items

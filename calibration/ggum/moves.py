@@ -6,10 +6,10 @@ import numpy as np
 from numpy.random import Generator
 
 from calibration.compiled import kernel, lean_kernel
-from calibration.ggum.likelihood import ROW_FLOOR, drawn_counts
 from calibration.ggum.metric import Metric, pull, push
 from calibration.ggum.posterior import Posterior, State, fill_item, fill_table, item_prior, log_posterior
 from calibration.ggum.priors import SPREAD_DF, residual
+from calibration.likelihood import ROW_FLOOR, drawn_counts
 
 
 @kernel

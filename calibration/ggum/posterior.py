@@ -12,9 +12,9 @@ import numpy as np
 
 from calibration.arrays import Bools, Floats, Ints
 from calibration.compiled import kernel, lean_kernel
-from calibration.ggum.likelihood import Patterns, expected_counts
 from calibration.ggum.model import differentiate, tabulate
 from calibration.ggum.priors import Families, beta_density, extremity, pooled_density
+from calibration.likelihood import Patterns, expected_counts
 
 
 class Posterior(NamedTuple):

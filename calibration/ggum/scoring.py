@@ -5,9 +5,9 @@ from numpy.random import Generator
 from scipy.special import chdtrc
 
 from calibration.arrays import Floats
-from calibration.ggum.likelihood import add_moments, drawn_counts
 from calibration.ggum.posterior import Posterior, State, fill_table, new_state
 from calibration.ggum.results import ItemFit
+from calibration.likelihood import add_moments, drawn_counts
 
 _BINS = 8  # of ability, with equal numbers of an item's cases
 

@@ -8,10 +8,10 @@ from numpy.random import Generator
 from scipy.optimize import minimize
 
 from calibration.arrays import Floats
-from calibration.ggum.likelihood import add_moments
 from calibration.ggum.metric import Metric, block_metric, pull, push
 from calibration.ggum.moves import sweep
 from calibration.ggum.posterior import Posterior, State, log_posterior, new_state
+from calibration.likelihood import add_moments
 
 _MAX_NODES = 400
 

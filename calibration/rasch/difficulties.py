@@ -1,6 +1,5 @@
 """Fixed-person calibration: item difficulties on the scale of abilities that are already known."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -9,58 +8,77 @@ from numpy.typing import ArrayLike
 from calibration.arrays import Bools, Floats, Ints
 from calibration.compiled import kernel
 from calibration.rasch.population import Posteriors, learn_population, posteriors
+from calibration.rasch.results import EXTREME_ADJUSTMENT, Abilities, Difficulties
 from calibration.responses import DataError, Responses
 
 Correction = Literal["full", "none", "stbias"]
 
-_EXTREME_ADJUSTMENT = 0.3  # score points, as in Winsteps
-_MAX_LOGIT = 100
-
-
-@dataclass(frozen=True)
-class Difficulties:
-    """One entry an item. `b` and `se` are NaN for an item that nobody answered."""
-
-    b: Floats
-    se: Floats
-    valid_cases: Ints
-    extreme: Bools  # all right or all wrong
+MAX_LOGIT = 100
+_OWN_POPULATION = 50  # a smaller group shares everybody's
 
 
 def fixed_person(
-    responses: Responses, theta: ArrayLike, se: ArrayLike | None = None, correction: Correction = "full"
+    responses: Responses,
+    theta: ArrayLike,
+    se: ArrayLike | None = None,
+    correction: Correction = "full",
+    group: ArrayLike | None = None,
 ) -> Difficulties:
     """Calibrate items with each person held at `theta`. The scale is never recentred.
 
     - `none` is Stocking's Method A: maximum likelihood, with an extreme score moved 0.3 inward.
-    - `stbias` multiplies that estimate, and its SE, by (L − 1)/L for L items.
+    - `stbias` multiplies that estimate, and its SE, by (L − 1)/L for the L items that were answered.
     - `full` integrates over each person's ability posterior and applies Firth's correction. It needs `se`,
-      and abilities that were scored from other items by ML or WLE.
+      and abilities that were scored from other items by ML or WLE. Each `group` has its own population.
+      SEs of 0 leave Firth's correction alone.
     """
     if correction not in ("full", "none", "stbias"):
         raise DataError(f"the correction must be full, none or stbias, not {correction!r}")
-    if responses.score.max(initial=0) > 1:
-        raise DataError("Rasch scores must be 0 or 1")
     abilities = responses.per_person("theta", theta)
-    if np.abs(abilities).max(initial=0) > _MAX_LOGIT:
-        raise DataError(f"theta must be in logits, within ±{_MAX_LOGIT}")
-    cases, right = _counts(responses.item, responses.score, responses.items)
-    extreme = (cases > 0) & ((right == 0) | (right == cases))
+    if np.abs(abilities).max(initial=0) > MAX_LOGIT:
+        raise DataError(f"theta must be in logits, within ±{MAX_LOGIT}")
+    cases, right, extreme = adjusted_totals(responses)
+    adjustment = right - right.round()
+    persons = Posteriors(abilities[:, None], np.ones((responses.persons, 1)))
     if correction == "full":
         if se is None or (errors := responses.per_person("se", se)).min(initial=0) < 0:
             raise DataError("the full correction needs each ability's SE, which cannot be negative")
-        adjustment = np.zeros(responses.items)
-    else:
-        adjustment = _EXTREME_ADJUSTMENT * extreme * np.where(right == 0, 1, -1)
-    if correction == "full" and responses.persons:
-        persons = posteriors(learn_population(abilities, errors), abilities, errors)
-    else:
-        persons = Posteriors(abilities[:, None], np.ones((responses.persons, 1)))
+        adjustment = 0 * adjustment
+        if errors.any() and cases.any():
+            persons = _posteriors(responses, abilities, errors, group)
     start = np.log((cases - right + 0.5) / (right + 0.5)) + (abilities.mean() if responses.persons else 0)
     b, information = _solve(responses, persons, start, adjustment, firth=correction == "full")
-    shrink = 1 - 1 / responses.items if correction == "stbias" and responses.items > 1 else 1
-    unseen = np.where(cases > 0, 1, np.nan)
-    return Difficulties(b * shrink * unseen, shrink * unseen / np.sqrt(information), cases, extreme)
+    length = np.count_nonzero(cases)
+    scale = np.where(cases > 0, 1 - 1 / length if correction == "stbias" and length > 1 else 1, np.nan)
+    mean = (persons.nodes * persons.weights).sum(axis=1)
+    variance = ((persons.nodes - mean[:, None]) ** 2 * persons.weights).sum(axis=1)
+    return Difficulties(
+        b * scale, scale / np.sqrt(information), cases, extreme, Abilities(mean, variance, own=False)
+    )
+
+
+def adjusted_totals(responses: Responses) -> tuple[Ints, Floats, Bools]:
+    """Each item's cases, its right answers with an extreme total moved inward, and whether it was extreme."""
+    if responses.score.max(initial=0) > 1:
+        raise DataError("Rasch scores must be 0 or 1")
+    cases, right = _counts(responses.item, responses.score, responses.items)
+    extreme = (cases > 0) & ((right == 0) | (right == cases))
+    return cases, right + EXTREME_ADJUSTMENT * extreme * np.where(right == 0, 1, -1), extreme
+
+
+def _posteriors(responses: Responses, theta: Floats, se: Floats, group: ArrayLike | None) -> Posteriors:
+    """Populations are learned from those who responded."""
+    membership, groups = responses.groups(group, responses.persons)
+    responded = np.zeros(responses.persons, bool)
+    responded[responses.person] = True
+    large = np.bincount(membership[responded], minlength=groups) >= _OWN_POPULATION
+    found = Posteriors(*np.empty((2, responses.persons, 3)))
+    for members in [*(membership == g for g in np.flatnonzero(large)), ~large[membership]]:
+        if members.any():
+            sample = responded & members if large[membership[members.argmax()]] else responded
+            population = learn_population(theta[sample], se[sample])
+            found.nodes[members], found.weights[members] = posteriors(population, theta[members], se[members])
+    return found
 
 
 def _solve(

@@ -45,7 +45,6 @@ def calibrate_ggum(
     layout: Layout | None = None,
     *,
     codes: tuple[int, int] | None = None,
-    reference: str | None = None,
     bank: str | PathLike[str] | None = None,
     prior: Literal["pooled", "beta"] | ggum.BetaPrior = "pooled",
     method: ggum.Method = "mcmc",
@@ -56,9 +55,9 @@ def calibrate_ggum(
 ) -> GgumCalibration:
     """Calibrate the statements in a file. See `calibration.ggum.calibrate`, which this calls.
 
-    `codes` are the lowest and highest that every item offers. `reference` and `positive` name a group and an item.
+    `codes` are the lowest and highest that every item offers. `positive` names an item.
     """
-    file = _with_reference(read_responses(Path(responses), layout or Layout(), highest=99), reference)
+    file = read_responses(Path(responses), layout or Layout(), highest=99)
     known = None if bank is None else _banked(file, Path(bank))
     scored, categories = _scored(file, codes, known)
     if positive is not None and (place := int(places_in(file.items, [positive])[0])) < 0:
@@ -88,16 +87,6 @@ def calibrate_ggum(
     return GgumCalibration(
         _item_table(file, fit, flags), _group_table(file, fit), Table.of(persons), notes, fit
     )
-
-
-def _with_reference(file: ResponseFile, reference: str | None) -> ResponseFile:
-    """The file with this group first."""
-    if reference is None:
-        return file
-    if (first := int(places_in(file.groups, [reference])[0])) < 0:
-        raise file.sheet.error(f"no group is named {reference}. {suggestion(reference, file.groups)}")
-    order = [first, *(group for group in range(len(file.groups)) if group != first)]
-    return file._replace(groups=[file.groups[group] for group in order], group=np.argsort(order)[file.group])
 
 
 def _banked(file: ResponseFile, path: Path) -> ggum.Items:

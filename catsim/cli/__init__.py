@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from catsim.cli import calibrate_ggum, init, plan, run, sql, study
+from catsim.cli import calibrate_ggum, calibrate_rasch, init, plan, run, sql, study
 from catsim.cli.terminal import say
 from catsim.errors import CatsimError
 from catsim.version import __version__
@@ -15,6 +15,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (init.init, plan.plan, run.run, study.study, sql.sql):
     app.command()(command)
 calibrate = typer.Typer(no_args_is_help=True, help="Calibrate items from real responses.")
+calibrate.command()(calibrate_rasch.rasch)
 calibrate.command()(calibrate_ggum.ggum)
 app.add_typer(calibrate, name="calibrate")
 

@@ -1,13 +1,15 @@
-"""`catsim calibrate`: the options about files that its subcommands share."""
+"""`catsim calibrate`: what its subcommands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from catsim.cli.options import Format
-from catsim.errors import CatsimError
+from catsim.cli.terminal import say
+from catsim.errors import CatsimError, counted
 from catsim.tables.export import check_output, format_of
+from catsim.tables.table import Table
 
 if TYPE_CHECKING:
     from catsim.formats.responses import Layout
@@ -37,15 +39,27 @@ Drop = Annotated[
 ]
 
 
-def layout_of(columns: list[str] | None, group: str | None, *lists: list[str] | None) -> "Layout":
-    """From --column, --group, --missing, --items and --drop."""
+def more_results(help: str) -> Any:
+    return Option(metavar="FILE", help=help, rich_help_panel="More results")
+
+
+Reference = Annotated[
+    str | None, Option(metavar="GROUP", help="The reference group; else the first in order.")
+]
+PersonsOutput = Annotated[Path | None, more_results("Write each person's ability and its SE.")]
+
+
+def layout_of(
+    columns: list[str] | None, group: str | None, reference: str | None, *lists: list[str] | None
+) -> "Layout":
+    """From --column, --group, --reference, --missing, --items and --drop."""
     from catsim.formats.responses import Layout
 
     roles = [text.partition("=") for text in columns or []]
     if not all(name for _, _, name in roles):
         raise CatsimError("--column takes ROLE=NAME, as in person=CandNo")
     parts = ([part.strip() for text in texts or [] for part in text.split(",")] for texts in lists)
-    return Layout({role.lower(): name for role, _, name in roles}, group, *parts)
+    return Layout({role.lower(): name for role, _, name in roles}, group, reference, *parts)
 
 
 def check_outputs(
@@ -57,3 +71,20 @@ def check_outputs(
             format_of(path, None if format is Format.table else format)
     for path in filter(None, [*tables, *others]):
         check_output(path, filter(None, inputs))
+
+
+def brief(table: Table) -> Table:
+    """For the screen: without intervals, and without columns that are empty."""
+    kept = {name: table[name] for name in table.columns if not name.endswith(("_lower", "_upper"))}
+    for name, style in {"rhat": ".3f", "ess": ".0f", "dif_p": ".3f"}.items():
+        if name in kept:
+            kept[name] = [None if value is None else format(value, style) for value in kept[name]]
+    return Table.of({name: values for name, values in kept.items() if set(values) != {None}})
+
+
+def say_outcome(persons: int, items: int, notes: list[str], written: list[Path | None]) -> None:
+    say(f"\nRead {counted(persons, 'person')} and {counted(items, 'item')}.")
+    for note in notes:
+        say(note, style="red" if note.startswith("NOT") else None)
+    if any(written):
+        say(f"Wrote {', '.join(str(path) for path in written if path)}")

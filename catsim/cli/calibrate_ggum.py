@@ -3,17 +3,29 @@
 import re
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 import catsim
-from catsim.cli.calibrate import Columns, Drop, Items, Missing, ResponsesArgument, check_outputs, layout_of
+from catsim.cli.calibrate import (
+    Columns,
+    Drop,
+    Items,
+    Missing,
+    PersonsOutput,
+    Reference,
+    ResponsesArgument,
+    brief,
+    check_outputs,
+    layout_of,
+    more_results,
+    say_outcome,
+)
 from catsim.cli.options import Format, FormatOption, Output
 from catsim.cli.output import emit
-from catsim.cli.terminal import progress_bar, say, show, show_table
-from catsim.errors import CatsimError, counted
-from catsim.tables.table import Table
+from catsim.cli.terminal import progress_bar, show, show_table
+from catsim.errors import CatsimError
 
 if TYPE_CHECKING:
     from calibration.ggum import BetaPrior
@@ -22,16 +34,10 @@ Prior = StrEnum("Prior", ["pooled", "beta"])
 Method = StrEnum("Method", ["mcmc", "mmap", "mml"])
 
 
-def _file(help: str) -> Any:
-    return Option(metavar="FILE", help=help, rich_help_panel="More results")
-
-
 def ggum(
     responses: ResponsesArgument,
     group: Annotated[str | None, Option(metavar="COLUMN", help="The column of the people's groups.")] = None,
-    reference: Annotated[
-        str | None, Option(metavar="GROUP", help="The N(0, 1) group; else the first in order.")
-    ] = None,
+    reference: Reference = None,
     positive: Annotated[
         str | None, Option(metavar="ITEM", help="An item at the scale's positive end.")
     ] = None,
@@ -55,9 +61,9 @@ def ggum(
     seed: Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same result.")] = 0,
     format: FormatOption = Format.table,
     output: Output = None,
-    persons_output: Annotated[Path | None, _file("Write each person's ability and its SD.")] = None,
-    groups_output: Annotated[Path | None, _file("Write the groups' means and SDs.")] = None,
-    draws_output: Annotated[Path | None, _file("Write the draws as .npz, for ArviZ.")] = None,
+    persons_output: PersonsOutput = None,
+    groups_output: Annotated[Path | None, more_results("Write the groups' means and SDs.")] = None,
+    draws_output: Annotated[Path | None, more_results("Write the draws as .npz, for ArviZ.")] = None,
     column: Columns = None,
     missing: Missing = None,
     items: Items = None,
@@ -80,9 +86,8 @@ def ggum(
 
         result = catsim.calibrate_ggum(
             responses,
-            layout_of(column, group, missing, items, drop),
+            layout_of(column, group, reference, missing, items, drop),
             codes=(int(span[1]), int(span[2])) if codes else None,
-            reference=reference,
             bank=bank,
             prior=_beta_prior(beta or []) if prior is Prior.beta else "pooled",
             method=method.value,  # type: ignore[arg-type]
@@ -97,30 +102,13 @@ def ggum(
     if draws_output:
         result.save_draws(draws_output)
     if format is Format.table and output is None:
-        show_table(_brief(result.items), decimals=2)
+        show_table(brief(result.items), decimals=2)
     else:
         emit(result.items, format, output)
     if format is Format.table and (len(result.groups) > 1 or bank):
         show()
-        show_table(_brief(result.groups), decimals=2)
-    say(f"\nRead {counted(len(result.persons), 'person')} and {counted(len(result.items), 'item')}.")
-    for note in result.notes:
-        say(note, style="red" if note.startswith("NOT") else None)
-    if written := [str(path) for path in (*tables, draws_output) if path]:
-        say(f"Wrote {', '.join(written)}")
-    elif format is Format.table:
-        say(
-            "For intervals too, use --output items.csv; for abilities, --persons-output people.csv.",
-            style="dim",
-        )
-
-
-def _brief(table: Table) -> Table:
-    """Without the intervals, and without columns that are empty."""
-    kept = {name: table[name] for name in table.columns if not name.endswith(("_lower", "_upper"))}
-    kept |= {"rhat": [value and f"{value:.3f}" for value in table["rhat"]]}
-    kept |= {"ess": [value and int(value) for value in table["ess"]]}
-    return Table.of({name: values for name, values in kept.items() if set(values) != {None}})
+        show_table(brief(result.groups), decimals=2)
+    say_outcome(len(result.persons), len(result.items), result.notes, [*tables, draws_output])
 
 
 def _beta_prior(changes: list[str]) -> "BetaPrior":

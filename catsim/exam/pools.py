@@ -11,9 +11,9 @@ from calibration.compiled import kernel
 from catsim.exam.population import People
 from catsim.exam.statements import Statements, draw_statements
 from catsim.exam.streams import Purpose, Streams, stream, uniform
-from catsim.scenario.distributions import quantiles
+from catsim.scenario.distributions import difficulties
 from catsim.scenario.forms import pool_size
-from catsim.scenario.settings import Scenario
+from catsim.scenario.settings import PoolFile, Scenario
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Pool:
     first_id: int
     names: list[str]
     strand: Ints
+    strand_names: list[str]
     true_b: Floats
 
     def __len__(self) -> int:
@@ -46,28 +47,33 @@ class Pools(NamedTuple):
 def build_pools(scenario: Scenario, draw: int = 0) -> Pools:
     """`draw` numbers a fresh draw of the field-test pool. At 0, Rasch items lie at their distribution's quantiles."""
     field_test, size, streams = scenario.field_test, pool_size(scenario), Streams(scenario.seed, draw)
-    strands = scenario.bank.strands if scenario.bank else 1
-    bank = _deal(
-        "OP",
-        1,
-        quantiles(scenario.bank.difficulty, scenario.bank.size) if scenario.bank else np.empty(0),
-        strands,
-    )
+    strands = scenario.bank.strand_names if scenario.bank else ["1"]
+    bank = Pool(1, [], np.empty(0, int), strands, np.empty(0))
+    if scenario.bank:
+        bank = _pool("OP", 1, difficulties(scenario.bank), strands, scenario.bank.contents)
+    given = field_test.contents
     if field_test.model == "ggum":
-        return Pools(
-            bank, Statements(len(bank) + 1, _names("FT", size), draw_statements(field_test, size, streams))
-        )
-    levels = np.sort(streams.uniforms(Purpose.ITEMS, np.arange(size))) if draw else size
-    return Pools(bank, _deal("FT", len(bank) + 1, quantiles(field_test.difficulty, levels), strands))
+        values = np.array(given.values) if given else draw_statements(field_test, size, streams)
+        return Pools(bank, Statements(len(bank) + 1, _names("FT", size, given), values))
+    levels = np.sort(streams.uniforms(Purpose.ITEMS, np.arange(size))) if draw else None
+    return Pools(bank, _pool("FT", len(bank) + 1, difficulties(field_test, levels), strands, given))
 
 
-def _deal(prefix: str, first_id: int, true_b: Floats, strands: int) -> Pool:
-    """Items in order of difficulty, dealt to the strands in turn so that each spans the scale."""
-    return Pool(first_id, _names(prefix, len(true_b)), np.arange(len(true_b)) % strands, true_b)
+def _pool(prefix: str, first_id: int, true_b: Floats, strands: list[str], given: PoolFile | None) -> Pool:
+    """Items without a strand are dealt to each in order of difficulty, so that every strand spans the scale."""
+    strand = np.argsort(np.argsort(true_b, kind="stable")) % len(strands)
+    if given and given.strands:
+        places = {name: place for place, name in enumerate(dict.fromkeys([*strands, *given.strands]))}
+        strands, strand = list(places), np.array([places[name] for name in given.strands])
+    return Pool(first_id, _names(prefix, len(true_b), given), strand, strands, np.ascontiguousarray(true_b))
 
 
-def _names(prefix: str, size: int) -> list[str]:
-    return [f"{prefix}{number:0{len(str(size))}}" for number in range(1, size + 1)]
+def _names(prefix: str, size: int, given: PoolFile | None) -> list[str]:
+    return (
+        list(given.names)
+        if given
+        else [f"{prefix}{number:0{len(str(size))}}" for number in range(1, size + 1)]
+    )
 
 
 @kernel

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from calibration.arrays import Floats, Ints
 from catsim.exam.streams import Purpose, Streams
+from catsim.scenario.distributions import abilities
 from catsim.scenario.settings import Population
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -27,9 +28,8 @@ def draw_people(population: Population, streams: Streams, ids: Ints) -> People:
     place = (streams.uniforms(Purpose.GROUP, np.zeros(1, ids.dtype)) + ids * _GOLDEN) % 1
     group = np.searchsorted(edges / edges[-1], place, side="right")
 
-    def draw(purpose: Purpose, distributions: list[tuple[float, float]]) -> Floats:
-        mean, sd = np.array(distributions)[group].T
-        return np.asarray(mean + sd * ndtri(streams.uniforms(purpose, ids)))
-
-    ability = draw(Purpose.ABILITY, [(member.mean, member.sd) for member in groups])
-    return People(ids, group, ability, draw(Purpose.TRAIT, [member.trait_distribution for member in groups]))
+    ability, levels = np.empty(len(ids)), streams.uniforms(Purpose.ABILITY, ids)
+    for number, member in enumerate(groups):
+        ability[group == number] = abilities(member, levels[group == number])
+    mean, sd = np.array([member.trait_distribution for member in groups])[group].T
+    return People(ids, group, ability, mean + sd * ndtri(streams.uniforms(Purpose.TRAIT, ids)))

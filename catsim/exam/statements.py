@@ -21,7 +21,6 @@ class Statements:
     first_id: int
     names: list[str]
     values: Floats  # items × (alpha, delta, taus)
-    strand: None = None
 
     def __len__(self) -> int:
         return len(self.names)

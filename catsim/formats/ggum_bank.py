@@ -8,8 +8,9 @@ import numpy as np
 from calibration.ggum.model import MAX_CATEGORIES, Items, is_usable
 from catsim.errors import CatsimError
 from catsim.formats.responses import ITEM
-from catsim.formats.rows import Rows, is_text, open_text
+from catsim.formats.rows import is_text, numbered, open_text
 from catsim.formats.sheet import read_sheet
+from catsim.formats.winsteps import Numbered
 
 _TAUS = range(1, MAX_CATEGORIES)
 
@@ -17,7 +18,9 @@ _TAUS = range(1, MAX_CATEGORIES)
 def read_ggum_bank(path: Path) -> tuple[list[str], Items]:
     """The items' names and values. R mirt's `a1, b1, t1 …` also serve: its `t` is −tau."""
     text = open_text(path).read() if is_text(path) else ""
-    sheet = read_sheet(path, _ggum2004_rows(path, text) if "ITEM#" in text and "DELTA=" in text else None)
+    sheet = read_sheet(
+        path, numbered(_ggum2004_rows(path, text)) if "ITEM#" in text and "DELTA=" in text else None
+    )
     names = sheet.names(sheet.find("item", (*ITEM, "name", "id")) or sheet.columns[0])
     stem = "t" if sheet.find("tau", ["t1"]) else "tau"
     alpha, delta = sheet.find("alpha", ("alpha", "a", "a1")), sheet.find("delta", ("delta", "b", "b1"))
@@ -45,20 +48,17 @@ def read_ggum_bank(path: Path) -> tuple[list[str], Items]:
     )
 
 
-def _ggum2004_rows(path: Path, text: str) -> Rows:
-    """A row for each line, so that messages give line numbers. Each item's first threshold is the fixed zero."""
-    rows = [["item", "alpha", "delta", *(f"tau_{k}" for k in _TAUS)]]
-    item: list[str] = []
-    for line_number, line in enumerate(text.splitlines(), 1):
-        fields = dict(re.findall(r"(\w+)[#=]\s*([-+.\dE]+)", line))
-        rows += [[]] * (line_number - len(rows))
-        if line.lstrip().startswith("ITEM#"):
-            item = [fields.get(name, "?") for name in ("ITEM", "ALPHA", "DELTA")] + [""] * len(_TAUS)
-            rows[line_number - 1 : line_number] = [item] if line_number > 1 else [rows[0], item]
-        elif line.lstrip().startswith("THRESHOLD#") and fields.get("THRESHOLD") != "1":
-            if not item or "" not in item or fields.get("THRESHOLD") != str(item.index("") - 1):
-                raise CatsimError(
-                    f"{path}, line {line_number}: this threshold is out of order, or one too many"
-                )
+def _ggum2004_rows(path: Path, text: str) -> Numbered:
+    """Each item's first threshold is the fixed zero."""
+    rows = [(0, ["item", "alpha", "delta", *(f"tau_{k}" for k in _TAUS)])]
+    for number, line in enumerate(text.splitlines(), 1):
+        fields, item = dict(re.findall(r"(\w+)[#=]\s*([-+.\dE]+)", line)), rows[-1][1]
+        if "ITEM" in fields:
+            rows.append(
+                (number, [fields.get(name, "?") for name in ("ITEM", "ALPHA", "DELTA")] + [""] * len(_TAUS))
+            )
+        elif fields.get("THRESHOLD", "1") != "1":
+            if "" not in item or fields["THRESHOLD"] != str(item.index("") - 1):
+                raise CatsimError(f"{path}, row {number}: this threshold is out of order, or one too many")
             item[item.index("")] = fields.get("TAU", "?")
     return iter(rows)

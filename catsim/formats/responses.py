@@ -12,6 +12,7 @@ import numpy as np
 from calibration import Responses
 from calibration.arrays import Bools, Floats, Ints
 from catsim.errors import CatsimError, counted, listed, suggestion
+from catsim.formats.matching import places_in
 from catsim.formats.sheet import Column, Sheet, is_missing, key, number, read_sheet
 
 if TYPE_CHECKING:
@@ -40,6 +41,9 @@ class Layout:
         default_factory=dict
     )  # the heading for a role, such as person or score
     group: str | None = None  # the heading of the people's groups
+    reference: str | None = (
+        None  # the group that others are set against; by default the first in sorted order
+    )
     missing: Sequence[str] = ()  # codes for "not administered", beside blank, NA and .
     items: Sequence[str] = ()  # names or patterns to keep; by default all
     drop: Sequence[str] = ()  # names or patterns to leave out
@@ -51,13 +55,14 @@ class Layout:
 
 
 class ResponseFile(NamedTuple):
-    """`responses.score` holds the codes as written. `groups` are in sorted order."""
+    """`responses.score` holds the codes as written. The reference group is first."""
 
     sheet: Sheet
     responses: Responses
     rows: Ints  # each response's row of the sheet
     persons: list[str]
-    named: bool  # false if the file has no ids, so that persons are numbered by row
+    person_column: str | None  # None if the file has no ids, so that persons are numbered by row
+    is_wide: bool
     items: list[str]
     groups: list[str]
     group: Ints
@@ -75,7 +80,7 @@ class ResponseFile(NamedTuple):
     def unlinked(self, error: "UnlinkedError", scale: str | None) -> CatsimError:
         """The error in this file's names. `scale` is what they should be tied to, if not each other."""
         if error.groups is None:
-            items = listed(self.items, np.isin(range(len(self.items)), error.items))
+            items = listed(self.items, np.isin(range(len(self.items)), np.asarray(error.items)))
             return self.sheet.error(f"nobody's answers connect {items} to {scale or 'the other items'}")
         names = ", ".join(self.groups[group] for group in error.groups)
         link = f"connects group {names} to {scale or f'the reference group, {self.groups[0]}'}"
@@ -136,13 +141,14 @@ def read_responses(path: Path, layout: Layout, highest: int) -> ResponseFile:
     silent = np.bincount(responses.person, minlength=responses.persons) == 0
     if silent.any():
         notes.append(f"{counted(silent.sum(), 'person')} gave no response: {listed(cells.persons, silent)}.")
-    groups, membership = _groups(sheet, group, cells)
+    groups, membership = _groups(sheet, group, layout.reference, cells)
     file = ResponseFile(
         sheet,
         responses,
         cells.rows,
         cells.persons,
-        person is not None,
+        person and person.name,
+        not item,
         cells.items,
         groups,
         membership,
@@ -249,9 +255,13 @@ def _wanted(sheet: Sheet, names: list[str], layout: Layout) -> Bools:
     return (matching(layout.items) | (not layout.items)) & ~matching(layout.drop)
 
 
-def _groups(sheet: Sheet, column: Column | None, cells: _Cells) -> tuple[list[str], Ints]:
+def _groups(
+    sheet: Sheet, column: Column | None, reference: str | None, cells: _Cells
+) -> tuple[list[str], Ints]:
     group = np.zeros(len(cells.persons), np.int32)
     if column is None:
+        if reference:
+            raise CatsimError("--reference needs --group")
         return ["all"], group
     names, of_row = sheet.labels(column)
     sheet.refuse(
@@ -263,6 +273,10 @@ def _groups(sheet: Sheet, column: Column | None, cells: _Cells) -> tuple[list[st
     order = sorted(
         range(len(names)), key=lambda g: (np.nan_to_num(number(names[g]), nan=np.inf), names[g].lower())
     )
+    if reference:
+        if (first := places_in(names, [reference])[0]) < 0:
+            raise sheet.error(f"no group is named {reference}. {suggestion(reference, names)}")
+        order.sort(key=lambda g: g != first)
     return [names[g] for g in order], np.argsort(order)[group]
 
 

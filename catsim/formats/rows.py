@@ -6,23 +6,49 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from charset_normalizer import from_bytes
 
 from catsim.errors import CatsimError
+from catsim.formats.winsteps import Numbered, reader_for
 
 Rows = Iterator[Sequence[str]]
 
 MAX_BYTES = 2 * 10**9
 SAMPLE = 200  # rows that decide the separator and the header
 
+_ENCODINGS = ["utf_8", "cp1252", "utf_16"]  # in order of preference
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
-def read_rows(path: Path) -> Rows:
-    if is_text(path):
-        return _delimited(path, open_text(path))
-    return _workbook(path) if path.suffix.lower() in _WORKBOOKS else _parquet(path)
+class Source(NamedTuple):
+    """`numbers` is for a format with a header of its own, first of the rows: it fills with each row's line."""
+
+    rows: Rows
+    numbers: list[int] | None = None
+
+
+def read_rows(path: Path) -> Source:
+    if not is_text(path):
+        return Source(_workbook(path) if path.suffix.lower() in _WORKBOOKS else _parquet(path))
+    text = open_text(path)
+    sample = list(islice(text, SAMPLE))
+    text.seek(0)
+    if reader := reader_for(sample):
+        return numbered(reader(path, ((k, line.rstrip()) for k, line in enumerate(text, 1) if line.strip())))
+    return Source(_delimited(path, text, max("\t;,| ", key=lambda mark: _regularity(sample, mark))))
+
+
+def numbered(rows: Numbered) -> Source:
+    numbers: list[int] = []
+
+    def noting() -> Rows:
+        for number, row in rows:
+            numbers.append(number)
+            yield row
+
+    return Source(noting(), numbers)
 
 
 def is_text(path: Path) -> bool:
@@ -31,7 +57,10 @@ def is_text(path: Path) -> bool:
 
 def open_text(path: Path) -> io.TextIOWrapper:
     content = _contents(path)
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100)
+    text = min(
+        readings, key=lambda reading: (not reading.bom, _ENCODINGS.index(reading.encoding)), default=None
+    )
     if text is None:
         raise CatsimError(f"{path}: not a text file. Save it as CSV in UTF-8.")
     return io.TextIOWrapper(io.BytesIO(content), text.encoding.replace("utf_8", "utf_8_sig"), newline="")
@@ -46,10 +75,7 @@ def _contents(path: Path) -> bytes:
         raise CatsimError(f"{path}: {error.strerror}") from None
 
 
-def _delimited(path: Path, text: io.TextIOWrapper) -> Rows:
-    sample = list(islice(text, SAMPLE))
-    text.seek(0)
-    separator = max("\t;,| ", key=lambda mark: _regularity(sample, mark))
+def _delimited(path: Path, text: io.TextIOWrapper, separator: str) -> Rows:
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         yield from reader

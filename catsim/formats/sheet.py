@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count, islice
 from pathlib import Path
@@ -15,7 +15,7 @@ import numpy as np
 
 from calibration.arrays import Bools, Floats, Ints
 from catsim.errors import CatsimError, suggestion
-from catsim.formats.rows import SAMPLE, Rows, read_rows
+from catsim.formats.rows import SAMPLE, Source, read_rows
 
 MAX_COLUMNS = 100_000
 
@@ -87,6 +87,10 @@ class Sheet:
         raise self.error(
             f"no column is named {name}. {suggestion(name, (c.name for c in self.columns[:50]))}"
         )
+
+    def with_rows(self, rows: Ints) -> "Sheet":
+        """The same headings, for naming only these rows in messages."""
+        return replace(self, row_numbers=self.row_numbers[rows])
 
     def cells(self, column: Column) -> Ints:
         codes = np.full(len(self), column.usual, np.int32)
@@ -161,35 +165,30 @@ def is_missing(text: str) -> bool:
     )
 
 
-def read_sheet(path: Path, rows: Rows | None = None) -> Sheet:
-    """The table in a file, or in these `rows` of it, from its header on."""
-    rows = read_rows(path) if rows is None else rows
+def read_sheet(path: Path, source: Source | None = None) -> Sheet:
+    """The table in a file, from its header on."""
+    rows, numbers = source or read_rows(path)
     sample = list(islice(rows, SAMPLE))
-    at, header = _find_header(path, sample)
-    width, rows, next_number = len(header), chain(sample[at + 1 :], rows), at + 2
-    raw: dict[str, int] = defaultdict(count().__next__)  # a code for each cell as written …
-    clean: dict[str, int] = defaultdict(count().__next__)  # … and for each once tidied
-    tidied, _ = np.empty(0, np.int32), clean[""]
-    usual, kept, row_numbers, empty_rows = None, 0, [], 0
+    at, header = _find_header(path, sample) if numbers is None else (0, list(sample[0]))
+    rows, width, coder = chain(sample[at + 1 :], rows), len(header), _Coder()
     parts: list[list[tuple[Ints, Ints]]] = [[] for _ in header]
+    usual, row_numbers, read, kept = list[int](), [], at + 1, 0
     while chunk := list(islice(rows, max(_CHUNK_CELLS // width, 100))):
+        lines = np.array(numbers[read : read + len(chunk)]) if numbers else read + 1 + np.arange(len(chunk))
         if set(map(len, chunk)) != {width}:
-            chunk = [_evened(path, next_number + k, row, width) for k, row in enumerate(chunk)]
-        written = np.fromiter(map(raw.__getitem__, chain.from_iterable(chunk)), np.int32, len(chunk) * width)
-        fresh = [clean[_tidy(text)] for text in reversed(list(islice(reversed(raw), len(raw) - len(tidied))))]
-        tidied = np.append(tidied, np.array(fresh, np.int32))
-        codes = tidied[written].reshape(-1, width)
+            chunk = [_evened(path, line, row, width) for line, row in zip(lines.tolist(), chunk, strict=True)]
+        codes = coder.encode(chunk, width)
         filled = np.flatnonzero(codes.any(axis=1))
-        row_numbers.append((next_number + filled).astype(np.int32))
-        next_number, empty_rows = next_number + len(chunk), empty_rows + len(chunk) - len(filled)
         by_column = codes[filled].T.copy()
-        if usual is None:
-            usual = [Counter(column[:SAMPLE].tolist() or [0]).most_common(1)[0][0] for column in by_column]
+        usual = usual or [
+            Counter(column[:SAMPLE].tolist() or [0]).most_common(1)[0][0] for column in by_column
+        ]
         for part, column, code in zip(parts, by_column, usual, strict=True):
             differs = np.flatnonzero(column != code)
             part.append(((kept + differs).astype(np.int32), column[differs]))
-        kept += len(filled)
-    if usual is None or not kept:
+        row_numbers.append(lines[filled].astype(np.int32))
+        read, kept = read + len(chunk), kept + len(filled)
+    if not kept:
         raise CatsimError(f"{path}: there are no rows under the header")
     columns = []
     for place, (name, code, part) in enumerate(zip(header, usual, parts, strict=True), 1):
@@ -197,7 +196,26 @@ def read_sheet(path: Path, rows: Rows | None = None) -> Sheet:
         part.clear()
         if name or code or len(codes):
             columns.append(Column(name or f"column {place}", code, differs, codes))
-    return Sheet(path, columns, list(clean), np.concatenate(row_numbers), empty_rows)
+    return Sheet(path, columns, list(coder.texts), np.concatenate(row_numbers), read - at - 1 - kept)
+
+
+class _Coder:
+    """Gives each different text a number, tidying each way of writing it only once."""
+
+    def __init__(self) -> None:
+        self.texts: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
+        self._written: dict[str, int] = defaultdict(count().__next__)
+        self._tidied = np.empty(0, np.int32)
+
+    def encode(self, rows: list[Sequence[str]], width: int) -> Ints:
+        written = np.fromiter(
+            map(self._written.__getitem__, chain.from_iterable(rows)), np.int32, len(rows) * width
+        )
+        fresh = list(islice(reversed(self._written), len(self._written) - len(self._tidied)))[::-1]
+        self._tidied = np.append(
+            self._tidied, np.array([self.texts[_tidy(text)] for text in fresh], np.int32)
+        )
+        return self._tidied[written].reshape(-1, width)
 
 
 def _tidy(text: str) -> str:

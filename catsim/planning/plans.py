@@ -15,7 +15,7 @@ from catsim.planning.assurance import Design, least
 from catsim.planning.dates import LEVELS, Schedule
 from catsim.planning.precision import cases_for
 from catsim.scenario import Scenario, load
-from catsim.scenario.distributions import quantiles
+from catsim.scenario.distributions import difficulties, quantiles
 from catsim.scenario.fields import MAX_EXAMINEES, MAX_ITEMS
 from catsim.scenario.forms import ANCHOR_DESIGNS, pool_size, rarest_rate
 from catsim.scenario.settings import Difficulty, Population
@@ -125,7 +125,7 @@ class _Planner:
         scenario = self._scenario
         if scenario and scenario.field_test.model != "rasch":
             raise CatsimError("No formula gives a statement's SE. Compare sample sizes with `catsim study`.")
-        pool = quantiles(scenario.field_test.difficulty if scenario else Difficulty(), self._own.items)
+        pool = difficulties(scenario.field_test) if scenario else quantiles(Difficulty(), self._own.items)
         b = np.unique(
             [pool.min(), *range(math.ceil(pool.min() + 0.2), math.floor(pool.max() - 0.2) + 1), pool.max()]
         )

@@ -1,24 +1,19 @@
 """The valid cases that a Rasch item needs for a standard error."""
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import expit
 
 from calibration.arrays import Floats, Ints
+from catsim.scenario.distributions import abilities
 from catsim.scenario.settings import Population
-
-
-def abilities(population: Population) -> tuple[Floats, Floats]:
-    """Points that stand for the population, and their weights."""
-    z = ndtri((np.arange(200) + 0.5) / 200)
-    weights = np.repeat([group.share for group in population.members], len(z))
-    return np.concatenate(
-        [group.mean + group.sd * z / z.std() for group in population.members]
-    ), weights / weights.sum()
 
 
 def cases_for(se: float, b: Floats, population: Population, test_length: int | None) -> Ints:
     """1 / (se²·I). A case gives I = E[pq / (1 + s²pq)], where s² is what the test leaves unknown of an ability."""
-    theta, weights = abilities(population)
+    levels = (np.arange(1000) + 0.5) / 1000
+    theta = np.concatenate([abilities(group, levels) for group in population.members])
+    weights = np.repeat([group.share for group in population.members], len(levels))
+    weights /= weights.sum()
     variance = (theta - theta @ weights) ** 2 @ weights
     unknown = variance / (1 + variance * test_length / 4) if test_length else 0.0
     grid = np.linspace(b.min(), b.max(), 400)

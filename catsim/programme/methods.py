@@ -4,10 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from calibration import ggum
+from calibration import DataError, Responses, rasch
 from calibration.arrays import Bools, Floats, Ints
-from calibration.links import UnlinkedError
-from calibration.rasch import fixed_person
 from catsim.exam.statements import parameter_names
 from catsim.scenario.settings import Scenario
 from catsim.store.records import Cases, Estimates, Results
@@ -15,43 +13,72 @@ from catsim.store.records import Cases, Estimates, Results
 _Z = 1.959964
 
 
-def calibrate(scenario: Scenario, cases: Cases, seed: int, progress: Callable[[float, str], None]) -> Results:
-    return (
-        _ggum(scenario, cases, seed, progress)
-        if scenario.method == "ggum"
-        else _fixed_person(scenario, cases)
-    )
+def calibrate(
+    scenario: Scenario, cases: Cases, banked_b: Floats, seed: int, progress: Callable[[float, str], None]
+) -> Results:
+    """Data that cannot be put on the scale yet give estimates that are all missing, and flagged."""
+    try:
+        return (
+            _ggum(scenario, cases, seed, progress)
+            if scenario.method == "ggum"
+            else _rasch(scenario, cases, banked_b)
+        )
+    except DataError:
+        names = parameter_names(scenario.field_test.categories) if scenario.method == "ggum" else ["b"]
+        valid_cases = np.bincount(cases.responses.item, minlength=cases.responses.items)
+        nothing = np.full((6, len(valid_cases), len(names)), np.nan)
+        return Results(_long(names, nothing, valid_cases, {"not linked": valid_cases > 0}), converged=False)
 
 
-def _fixed_person(scenario: Scenario, cases: Cases) -> Results:
-    correction = scenario.calibration.correction
-    theta = cases.link_theta if correction == "full" else cases.theta
-    fit = fixed_person(cases.responses, theta, cases.link_se, correction)
-    figures = np.array(
-        [fit.b, fit.se, fit.b - _Z * fit.se, fit.b + _Z * fit.se, fit.b * np.nan, fit.b * np.nan]
+def _rasch(scenario: Scenario, cases: Cases, banked_b: Floats) -> Results:
+    settings, new, scored = scenario.calibration, cases.responses, cases.scored
+    group, converged = cases.group if settings.multi_group else 0 * cases.group, True
+    if scenario.method == "fixed-person":
+        theta = cases.link_theta if settings.correction == "full" else cases.theta
+        fit = rasch.fixed_person(new, theta, cases.link_se, settings.correction, group)
+    else:
+        columns = zip(
+            (new.person, new.item, new.score),
+            (scored.person, scored.item + np.int32(new.items), scored.score),
+            strict=True,
+        )
+        person, item, score = map(np.concatenate, columns)
+        every, bank = (
+            Responses(person, item, score, new.persons, new.items + scored.items),
+            np.append(np.full(new.items, np.nan), banked_b),
+        )
+        if scenario.method == "fixed-item":
+            fit = marginal = rasch.fixed_item(every, bank, group, one_cycle=settings.one_cycle)
+        else:
+            fit = marginal = rasch.common_item(every, bank, group, link=settings.link)
+        converged = marginal.converged
+    due = slice(new.items)
+    b, se, valid_cases, extreme = fit.b[due], fit.se[due], fit.valid_cases[due], fit.extreme[due]
+    figures = np.array([b, se, b - _Z * se, b + _Z * se, b * np.nan, b * np.nan])
+    flags = {"extreme": extreme, "not converged": np.full(new.items, not converged)}
+    statistics = rasch.item_fit(new, b, fit.abilities)._asdict()
+    return Results(
+        _long(["b"], figures[:, :, None], valid_cases, flags), item_fit=statistics, converged=converged
     )
-    return Results(_long(["b"], figures[:, :, None], fit.valid_cases, {"extreme": fit.extreme}))
 
 
 def _ggum(scenario: Scenario, cases: Cases, seed: int, progress: Callable[[float, str], None]) -> Results:
+    from calibration import ggum  # slow to load
+
     settings, groups, responses = scenario.calibration, scenario.population.members, cases.responses
     names = parameter_names(scenario.field_test.categories)
     valid_cases = np.bincount(responses.item, minlength=responses.items)
     group = cases.group if settings.multi_group else 0 * cases.group
-    try:
-        fit = ggum.calibrate(
-            responses,
-            group,
-            categories=scenario.field_test.categories,
-            prior=settings.beta.resolved() if settings.prior == "beta" else "pooled",
-            method=settings.estimator,
-            sampling=ggum.Sampling(settings.chains, settings.draws),
-            seed=seed,
-            progress=progress,
-        )
-    except UnlinkedError:
-        nothing = np.full((6, responses.items, len(names)), np.nan)
-        return Results(_long(names, nothing, valid_cases, {"not linked": valid_cases > 0}), converged=False)
+    fit = ggum.calibrate(
+        responses,
+        group,
+        categories=scenario.field_test.categories,
+        prior=settings.beta.resolved() if settings.prior == "beta" else "pooled",
+        method=settings.estimator,
+        sampling=ggum.Sampling(settings.chains, settings.draws),
+        seed=seed,
+        progress=progress,
+    )
     # The pool is in order of delta, so the scale already runs the truth's way. It is reported in the truth's units.
     origin, unit = groups[0].trait_distribution
     figures = (fit.estimate, fit.se, fit.lower, fit.upper, fit.rhat, fit.ess)

@@ -57,6 +57,7 @@ class Programme:
         self.analyses, self.streams, self.store = analyses, streams, store
         self.seeding, self.validity, self.trigger, self.publication = policies
         self.exam = Exam(scenario, pools, streams)
+        self.banked_b = pools.bank.true_b
         self.calendar = Calendar(scenario.operations)
         self.clock = simpy.Environment(self.calendar.start)
         self.seats = simpy.Resource(self.clock, scenario.operations.seats or 2**62)
@@ -130,7 +131,7 @@ class Programme:
         report(0, "calibrating")
         cases, seed = self.store.cases(due.items), self.streams.key(Purpose.CALIBRATION) + self.finished
         for number, scenario in enumerate(self.analyses):
-            results = calibrate(scenario, cases, seed, report)
+            results = calibrate(scenario, cases, self.banked_b, seed, report)
             self.store.add_calibration(
                 Calibration(number, scenario, self.now, due.threshold, self.finished, due.items, results)
             )

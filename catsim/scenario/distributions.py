@@ -4,7 +4,21 @@ import numpy as np
 from scipy.special import betaincinv, ndtri
 
 from calibration.arrays import Floats
-from catsim.scenario.settings import Difficulty
+from catsim.scenario.settings import Bank, Difficulty, FieldTest, Group
+
+
+def abilities(group: Group, levels: Floats) -> Floats:
+    """Quantiles of a group's true abilities: those of its file, or of a normal distribution."""
+    if group.contents:
+        return np.take(group.contents, (levels * len(group.contents)).astype(int))
+    return np.asarray(group.mean + group.sd * ndtri(levels))
+
+
+def difficulties(pool: Bank | FieldTest, levels: Floats | None = None) -> Floats:
+    """A Rasch pool's true values: those of its file, or its distribution's quantiles, evenly spaced unless given."""
+    if pool.contents:
+        return np.array(pool.contents.values)[:, 0]
+    return quantiles(pool.difficulty, pool.size or 0 if levels is None else levels)
 
 
 def quantiles(difficulty: Difficulty, at: int | Floats) -> Floats:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from catsim.scenario.fields import MAX_EXAMINEES, MAX_YEARS
 from catsim.scenario.forms import ANCHOR_DESIGNS, anchor_blocks, pool_size, rarest_rate
-from catsim.scenario.settings import Scenario
+from catsim.scenario.settings import Bank, Scenario
 
 Problem = tuple[str, str]  # a dotted key, and what is wrong with it
 
@@ -39,6 +39,15 @@ def _sections(scenario: Scenario) -> Iterator[Problem]:
     for name, other in ("bank", "test"), ("test", "bank"):
         if getattr(scenario, name) is None and (model == "rasch" or getattr(scenario, other)):
             yield name, "missing"
+    for name, pool in ("bank", scenario.bank), ("field_test", scenario.field_test):
+        if pool and pool.contents:
+            width = scenario.field_test.categories + 1 if name == "field_test" and model == "ggum" else 1
+            names, values, strands = pool.contents.names, pool.contents.values, pool.contents.strands
+            fits = pool.size == len(names) == len(values) == len(strands or names) and {
+                *map(len, values)
+            } == {width}
+            if not fits or (isinstance(pool, Bank) and pool.strands != len(pool.strand_names)):
+                yield name, "its file gives the size, strands and categories, so they cannot be changed"
     if (scenario.method == "ggum") != (model == "ggum"):
         yield (
             "calibration.method",
@@ -85,13 +94,14 @@ def _content(scenario: Scenario) -> Iterator[Problem]:
     if test.strand_shares is not None and len(test.strand_shares) != bank.strands:
         yield "test.strand_shares", f"{len(test.strand_shares)} shares for {bank.strands} strands"
         return
+    sizes = bank.strand_sizes
     for strand, needed in sorted(Counter(test.strand_order(bank.strands)).items()):
-        held = len(range(strand, bank.size, bank.strands))
+        held = sizes[strand]
         if needed > held:
             yield (
                 "test.max_items",
-                f"strand {strand + 1} would run dry: a test of {test.max_items} items takes {needed} from it, "
-                f"and the bank holds {held}. Raise bank.size or shorten the test.",
+                f"strand {bank.strand_names[strand]} would run dry: a test of {test.max_items} items takes {needed} "
+                f"from it, and the bank holds {held}. Raise bank.size or shorten the test.",
             )
             return
 

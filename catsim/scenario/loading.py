@@ -16,6 +16,7 @@ from catsim.scenario.feasibility import Problem, problems
 from catsim.scenario.fields import Section
 from catsim.scenario.settings import Scenario, Study
 from catsim.scenario.shipped import shipped
+from catsim.scenario.sources import POPULATION, REPLACED, fill_in, with_paths_from
 
 _MAX_BYTES = 1_000_000
 
@@ -29,9 +30,10 @@ def load(source: str | PathLike[str] | Scenario, changes: Mapping[str, Any] | No
     if isinstance(source, Scenario):
         name, settings = "scenario", source.model_dump(mode="json", exclude_defaults=True)
     else:
-        name, settings = str(source), _read(Path(source))
+        name, settings = str(source), with_paths_from(Path(source).parent, _read(Path(source)))
     for key, value in changes.items():
         _assign(settings, key, deepcopy(_pin(settings, key, value)))
+    fill_in(settings)
     try:
         scenario = Scenario.model_validate(settings)
         found = problems(scenario)
@@ -84,6 +86,10 @@ def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
             raise CatsimError(f"{key}: {'.'.join(parts[: depth - 1])} has no part named {part}")
         if depth < len(parts):
             place = place[index] if isinstance(place, list) else place.setdefault(index, {})
+        elif part == "file" and isinstance(place, dict):  # a new file takes the place of what was there
+            for replaced in ("file", "contents", *REPLACED.get(parts[0], POPULATION)):
+                place.pop(replaced, None)
+            place |= {"file": value} if value else {}
         elif value is None and isinstance(place, dict):
             place.pop(index, None)
         else:
@@ -141,6 +147,8 @@ def _cause(error: ErrorDetails) -> str:
 def _keys(section: type[Section]) -> Iterator[tuple[str, ...]]:
     """Every key at or below a section."""
     for name, field in section.model_fields.items():
+        if name == "contents":
+            continue
         yield (name,)
         for kind in (field.annotation, *get_args(field.annotation)):
             if isinstance(kind, type) and issubclass(kind, Section):

@@ -30,6 +30,17 @@ if TYPE_CHECKING:
     from calibration.ggum import BetaPrior
 
 
+Abilities = Annotated[tuple[Number, ...] | None, Field(min_length=1, repr=False)]  # read from `file`
+
+
+class PoolFile(Section):
+    """What a pool's `file` held: for each item its b, or its alpha, delta and taus."""
+
+    names: tuple[str, ...]
+    values: tuple[tuple[Number, ...], ...]
+    strands: tuple[str, ...] = ()
+
+
 class Normal(Section):
     mean: Logit = 0.0
     sd: Annotated[Spread, Field(ge=0.1)] = 1.0
@@ -41,6 +52,8 @@ class Group(Section):
     mean: Logit = 0.0
     sd: Spread = 1.0
     trait: Normal | None = None
+    file: str | None = None
+    contents: Abilities = None
 
     @property
     def trait_distribution(self) -> tuple[float, float]:
@@ -52,6 +65,8 @@ class Population(Section):
     mean: Logit | None = None
     sd: Spread | None = None
     trait: Normal | None = None
+    file: str | None = None
+    contents: Abilities = None
     groups: tuple[Group, ...] = Field(default=(), max_length=100)
 
     @model_validator(mode="after")
@@ -94,6 +109,27 @@ class Bank(Section):
     size: PoolSize
     strands: Annotated[Whole, Field(ge=1, le=100)] = 1
     difficulty: Difficulty = Difficulty()
+    file: str | None = None
+    contents: PoolFile | None = Field(default=None, repr=False)
+
+    @property
+    def strand_names(self) -> list[str]:
+        """Those of the file in sorted order, which `strand_shares` follow; or else numbers."""
+        named = (
+            sorted(
+                set(self.contents.strands),
+                key=lambda name: (name.zfill(9) if name.isdecimal() else name.lower(), name),
+            )
+            if self.contents
+            else []
+        )
+        return named or [str(strand + 1) for strand in range(self.strands)]
+
+    @property
+    def strand_sizes(self) -> list[int]:
+        if self.contents and self.contents.strands:
+            return [self.contents.strands.count(name) for name in self.strand_names]
+        return [len(range(strand, self.size, self.strands)) for strand in range(self.strands)]
 
 
 class Test(Section):
@@ -155,6 +191,8 @@ class FieldTest(Section):
     difficulty: Difficulty = Difficulty()
     categories: Annotated[Whole, Field(ge=2, le=10)] = 4
     statements: Statements = Statements()
+    file: str | None = None
+    contents: PoolFile | None = Field(default=None, repr=False)
 
 
 class Operations(Section):
@@ -198,9 +236,11 @@ class BetaPriors(Section):
 
 
 class Calibration(Section):
-    method: Annotated[Literal["fixed-person", "ggum"], AnyCase] | None = None
+    method: Annotated[Literal["fixed-person", "fixed-item", "common-item", "ggum"], AnyCase] | None = None
     correction: Annotated[Literal["full", "none", "stbias"], AnyCase] = "full"
     valid_cases: Annotated[tuple[Headcount, ...], Field(max_length=100), OneOrMore] = ()
+    one_cycle: bool = False
+    link: Annotated[Literal["stocking-lord", "mean"], AnyCase] = "stocking-lord"
     estimator: Annotated[Literal["mcmc", "mmap", "mml"], AnyCase] = "mcmc"
     prior: Annotated[Literal["pooled", "beta"], AnyCase] = "pooled"
     beta: BetaPriors = BetaPriors()
@@ -271,3 +311,7 @@ class Scenario(Section):
     def scored_items(self) -> tuple[int, int]:
         """The fewest and most in a sitting."""
         return (self.test.min_items, self.test.max_items) if self.test else (0, 0)
+
+    @property
+    def needs_scored_responses(self) -> bool:
+        return self.method in ("fixed-item", "common-item")

@@ -1,5 +1,6 @@
 """From finished sittings to the columns of `examinees` and `responses`, and from those to a calibration's cases."""
 
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -50,12 +51,16 @@ def to_cases(people: Columns, responses: Columns, pools: Pools, items: Ints) -> 
     """From the columns of examinees and of their valid responses, keeping those to `items`. It empties `responses`."""
     pool, ids = pools.field_test, people["examinee_id"]
     person = _places(ids, ids.max() + 1)[responses.pop("examinee_id")]
-    item = _places(pool.first_id + items, pool.first_id + len(pool))[responses.pop("item_id")]
-    due = slice(None) if len(items) == len(pool) else item >= 0
-    sparse = Responses.long(
-        person[due], item[due], responses.pop("score")[due], persons=len(ids), items=len(items)
+    places = _places(
+        np.append(pool.first_id + items, 1 + np.arange(len(pools.bank))), pool.first_id + len(pool)
     )
-    return Cases(sparse, ids, *(people[name] for name in ("group_index", "theta", "link_theta", "link_se")))
+    every = Responses(person, places[responses.pop("item_id")], responses.pop("score"), len(ids), len(items))
+    bank = every.where(every.item >= len(items))
+    scored = replace(bank, item=bank.item - np.int32(len(items)), items=len(pools.bank))
+    due = every.where((every.item >= 0) & (every.item < len(items)))
+    return Cases(
+        due, ids, people["group_index"], people["theta"], people["link_theta"], people["link_se"], scored
+    )
 
 
 def _places(ids: Ints, size: int) -> Ints:

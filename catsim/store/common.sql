@@ -59,5 +59,11 @@ CREATE TABLE item_fit ( -- A row for each item in each calibration that measures
     item_id INTEGER NOT NULL,
     infit DOUBLE, -- The information-weighted mean square; 1 is as the model expects.
     outfit DOUBLE, -- The unweighted mean square.
-    fit_p DOUBLE -- For a statement: small if mean scores depart from its curve.
+    fit_p DOUBLE, -- For a statement: small if mean scores depart from its curve.
+    p_correct DOUBLE, -- For a Rasch item, like the rest: the proportion correct.
+    infit_z DOUBLE, -- Infit as a standard normal deviate.
+    outfit_z DOUBLE, -- Outfit as one.
+    point_measure DOUBLE, -- The correlation of score with ability.
+    slope DOUBLE, -- A one-step estimate of discrimination, which the model takes to be 1.
+    slope_z DOUBLE -- Its score test.
 );

@@ -16,8 +16,8 @@ _BATCH = 2048  # examinees
 
 
 class MemoryStore:
-    def __init__(self, pools: Pools) -> None:
-        self._pools = pools
+    def __init__(self, pools: Pools, keep_scored: bool) -> None:
+        self._pools, self._keep_scored = pools, keep_scored
         self._batch: list[Finished] = []
         self._examinees: list[Columns] = []
         self._responses: list[Columns] = []
@@ -54,7 +54,9 @@ class MemoryStore:
     def _flush(self) -> None:
         if self._batch:
             examinees, responses = to_columns(self._batch, self._pools.field_test.first_id)
-            kept = np.flatnonzero(responses["is_field_test"] & (responses["verdict"] == 0))
+            kept = np.flatnonzero(
+                (responses["is_field_test"] | self._keep_scored) & (responses["verdict"] == 0)
+            )
             self._examinees.append(examinees)
             self._responses.append(
                 {name: responses[name][kept] for name in ("examinee_id", "item_id", "score")}

@@ -21,6 +21,7 @@ class Cases(NamedTuple):
     theta: Floats
     link_theta: Floats
     link_se: Floats
+    scored: Responses  # to the bank's items; empty unless the store was told to keep them
 
 
 class Estimates(NamedTuple):

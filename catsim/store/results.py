@@ -6,7 +6,7 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 
 from calibration.arrays import Floats
-from catsim.exam.pools import Pools
+from catsim.exam.pools import Pool, Pools
 from catsim.scenario.forms import forms
 from catsim.scenario.settings import Scenario
 from catsim.store.records import Calibration, Estimates
@@ -17,8 +17,8 @@ def describe_items(connection: DuckDBPyConnection, scenario: Scenario, pools: Po
     for role, pool in zip(("operational", "field_test"), pools, strict=True):
         ids = pool.first_id + np.arange(len(pool))
         items: Columns = {"item_id": ids, "name": np.array(pool.names, object)}
-        if pool.strand is not None:
-            items |= {"strand": pool.strand + 1, "true_b": pool.truth["b"]}
+        if isinstance(pool, Pool):
+            items |= {"strand": np.array(pool.strand_names, object)[pool.strand], "true_b": pool.true_b}
         insert(connection, "items", items, role=role)
         for parameter, values in pool.truth.items():
             insert(connection, "true_parameters", {"item_id": ids, "true_value": values}, parameter=parameter)

@@ -137,9 +137,8 @@ class RunStore:
             FROM examinees""",
             self._groups,
         )
-        responses = fetch(
-            "SELECT examinee_id, item_id, score FROM responses WHERE is_field_test AND is_valid"
-        )
+        kinds = "true" if self._scenario.needs_scored_responses else "is_field_test"
+        responses = fetch(f"SELECT examinee_id, item_id, score FROM responses WHERE {kinds} AND is_valid")
         return to_cases(people, responses, self._pools, items)
 
     def _write_calibration(self, number: int, calibration: Calibration) -> None:

@@ -26,7 +26,7 @@ def replicate(task: Task) -> Rows:
     analyses = [condition.scenario for condition in task.conditions]
     scenario, streams = analyses[0], Streams(analyses[0].seed, task.replication)
     pools = build_pools(scenario, task.replication if scenario.study.redraw_items else 0)
-    store = MemoryStore(pools)
+    store = MemoryStore(pools, keep_scored=any(analysis.needs_scored_responses for analysis in analyses))
     programme = Programme(analyses, pools, streams, choose_policies(scenario, streams), store)
     programme.run(lambda share, words: None)
 

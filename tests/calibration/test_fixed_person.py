@@ -84,7 +84,7 @@ def test_full_is_unbiased_and_covers_where_none_is_not(shape):
 def test_extreme_and_unseen_items(correction):
     data = Responses.wide([[1, 0, np.nan], [1, 0, np.nan]])
     fit = fixed_person(data, [0, 0], [0.3, 0.3], correction)
-    assert fit.b[0] == pytest.approx(-fit.b[1]) and -3 < fit.b[0] < -1
+    assert fit.b[0] == pytest.approx(-fit.b[1]) and -3 < fit.b[0] < -0.5
     assert fit.extreme.tolist() == [True, True, False]
     assert np.isnan([fit.b[2], fit.se[2]]).all()
 

@@ -8,11 +8,11 @@ from support import ggum_answers, read_csv, tidy_items
 
 from calibration import Responses, ggum
 from calibration.ggum.data import Data
-from calibration.ggum.likelihood import expected_counts
 from calibration.ggum.posterior import fill_table, log_posterior, new_state
 from calibration.ggum.priors import FLAT
 from calibration.ggum.results import unpack
 from calibration.ggum.search import reflect
+from calibration.likelihood import expected_counts
 
 
 def by_the_book(theta, alpha, delta, tau):

@@ -61,7 +61,8 @@ def test_a_bad_grid_is_refused_before_any_file_is_made(tmp_path, vary, words):
 
 
 def test_recovery_matches_a_direct_calculation(small_study):
-    query = "SELECT estimate, true_value, se, flag NOTNULL FROM estimates WHERE condition_id = 1 ORDER BY replication, item_id"
+    query = """SELECT estimate, true_value, se, flag NOTNULL FROM estimates
+        WHERE condition_id = 1 ORDER BY replication, item_id"""
     estimate, truth, se, lost = (column.reshape(20, 150) for column in columns(small_study, query))
     assert (truth == truth[0]).all() and lost.any()
     error = np.ma.array(estimate - truth, mask=lost)

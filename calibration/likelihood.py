@@ -27,30 +27,33 @@ class Patterns(NamedTuple):
     rows: Ints
     ones: int  # a row of ones, after those of the items and groups
     pairs: Ints  # row ones + 1 + k is the product of the two rows in pairs[k]
+    known: Floats  # persons × nodes: a further factor that never changes. It has no rows if there is none.
 
 
 def build_patterns(person: Ints, row: Ints, group_row: Ints, ones: int) -> Patterns:
-    order = np.lexsort((row, person))
-    person, row = person[order], row[order].astype(np.int64)
+    entries = np.sort(person.astype(np.int64) << 32 | row)
+    person, row = (entries >> 32).astype(np.int32), entries & 0xFFFFFFFF
     pairs = np.empty((0, 2), np.int64)
     for _ in range(3):
         is_second = _places(person) % 2 == 1
         seconds, table_rows = np.flatnonzero(is_second), ones + 1 + len(pairs)
-        kinds, kind = np.unique(row[seconds - 1] * table_rows + row[seconds], return_inverse=True)
+        both = row[seconds - 1] * table_rows + row[seconds]
+        kinds = np.unique(both)
         if len(kinds) * _WORTH_MERGING > len(seconds):
             break
-        row[seconds - 1] = table_rows + kind
+        row[seconds - 1] = table_rows + np.searchsorted(kinds, both)
         pairs = np.vstack([pairs, np.column_stack(np.divmod(kinds, table_rows))])
         person, row = person[~is_second], row[~is_second]
     start = np.append(0, np.cumsum(-(-np.bincount(person, minlength=len(group_row)) // 4) * 4))
     rows = np.full(start[-1], ones, np.uint32)
     rows[start[person] + _places(person)] = row
-    return Patterns(group_row.astype(np.uint32), start, rows, ones, pairs.astype(np.uint32))
+    return Patterns(group_row.astype(np.uint32), start, rows, ones, pairs.astype(np.uint32), np.empty((0, 0)))
 
 
 def _places(person: Ints) -> Ints:
     """Each entry's place among those of its person."""
-    return np.arange(len(person)) - np.searchsorted(person, person)
+    entries = np.bincount(person)
+    return np.arange(len(person)) - np.repeat(np.cumsum(entries) - entries, entries)
 
 
 @lean_kernel
@@ -104,7 +107,13 @@ def _posterior(patterns: Patterns, table: Floats, person: int, weights: Floats) 
     rows, group = patterns.rows, patterns.group_row[person]
     for q in range(len(weights)):
         weights[q] = table[group, q]
-    log_marginal, marginal, scale = 0.0, 1.0, 1.0
+    marginal = 1.0
+    if len(patterns.known):
+        marginal = 0.0
+        for q in range(len(weights)):
+            weights[q] *= patterns.known[person, q]
+            marginal += weights[q]
+    log_marginal, scale = 0.0, 1 / marginal
     for entry in range(patterns.start[person], patterns.start[person + 1], 4):
         a, b, c, d = rows[entry], rows[entry + 1], rows[entry + 2], rows[entry + 3]
         total = 0.0

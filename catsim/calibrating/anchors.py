@@ -1,0 +1,90 @@
+"""Matching a response file's people to their abilities, and its items to a bank."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from calibration.arrays import Bools, Floats, Ints
+from catsim.errors import CatsimError, counted, listed
+from catsim.formats.matching import places_by_number, places_in
+from catsim.formats.measures import Measures, read_bank, read_persons
+from catsim.formats.responses import Layout, ResponseFile
+from catsim.formats.sheet import key
+
+
+class Persons(NamedTuple):
+    """An entry for each person of the response file."""
+
+    theta: Floats
+    se: Floats | None
+    extreme: Bools
+    unusable: Bools
+
+
+def given_abilities(file: ResponseFile, path: Path, layout: Layout) -> Persons:
+    measures = read_persons(path, layout.columns)
+    places = _person_places(file, measures)
+    theta, unusable = (
+        np.where(places >= 0, measures.value[places], np.nan),
+        measures.unusable[places] & (places >= 0),
+    )
+    cause = "{person} has no ability in " + str(path).replace("{", "{{").replace("}", "}}")
+    file.refuse((np.isnan(theta) & ~unusable)[file.responses.person], cause)
+    if spare := len(measures.value) - np.count_nonzero(places >= 0):
+        file.notes.append(f"{counted(spare, 'person')} in {path} gave no response here.")
+    unusable |= np.isnan(theta)
+    se = None if measures.se is None or np.isnan(measures.se).all() else measures.se[places]
+    if se is not None and (blank := np.isnan(se) & ~unusable).any():
+        raise measures.sheet.error(
+            "the standard error is missing, though others have one", places[blank.argmax()]
+        )
+    return Persons(
+        np.nan_to_num(theta), None if se is None else np.nan_to_num(se), measures.extreme[places], unusable
+    )
+
+
+def _person_places(file: ResponseFile, measures: Measures) -> Ints:
+    path, numbered = measures.sheet.path, measures.sheet.find("entry", ["entry"]) is not None
+    by_entry = places_in(measures.entries, file.persons)
+    if file.person_column is None or (measures.names is None and not numbered):
+        if len(file.persons) != len(measures.value) or not file.is_wide:
+            raise CatsimError(
+                f"{path}: its {len(measures.value):,} rows cannot be matched with the {len(file.persons):,} persons of "
+                f"{file.sheet.path}. Give both files an id column, or name it with --column person=NAME."
+            )
+        file.notes.append("Abilities were matched to persons by their order, for want of ids.")
+        return np.arange(len(file.persons))
+    by_name = measures.places_by_name(file.persons)
+    if not numbered or (
+        key(file.person_column) != "entry" and (by_name >= 0).sum() >= max((by_entry >= 0).sum(), 1)
+    ):
+        return by_name
+    if (by_entry < 0).all() and file.is_wide and not any(measures.names or []):
+        by_entry = places_in(measures.entries, [str(row + 1) for row in range(len(file.persons))])
+    file.notes.append("Abilities were matched to persons by entry number.")
+    return by_entry
+
+
+def banked_difficulties(file: ResponseFile, path: Path, layout: Layout) -> Floats:
+    """For each item of the file; NaN for a new one."""
+    bank = read_bank(path, layout.columns)
+    places = bank.places_by_name(file.items)
+    numbered = bank.sheet.find("entry", ["entry"]) is not None or bank.names is None
+    if (places < 0).all() and numbered:
+        if all(map(str.isdecimal, file.items)):
+            places = places_by_number(bank.entries, file.items)
+        elif file.is_wide and len(set(bank.names or [])) < max(len(bank.entries), 2):  # it has no real names
+            places = places_in(bank.entries, [str(k + 1) for k in range(len(file.items))])
+        file.notes.append("The bank's items were matched by entry number, or by their order.")
+    values = np.where((places >= 0) & ~bank.unusable[places], bank.value[places], np.nan)
+    if np.isnan(values).all():
+        held, given = bank.names or bank.entries, file.items
+        raise CatsimError(
+            f"{path}: nothing links {file.sheet.path} to this bank. It holds {listed(held, held, 3)}, "
+            f"but the responses are to {listed(given, given, 3)}."
+        )
+    file.notes.append(
+        f"Of the items, {(~np.isnan(values)).sum():,} are in the bank and {np.isnan(values).sum():,} are new."
+    )
+    return values

@@ -1,0 +1,92 @@
+"""`catsim calibrate rasch`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import catsim
+from catsim.cli import calibrate as shared
+from catsim.cli.options import Format, FormatOption
+from catsim.cli.output import emit
+from catsim.cli.terminal import progress_bar, show_table
+from catsim.errors import CatsimError
+
+Method = StrEnum("Method", ["fixed-person", "fixed-item", "common-item", "free"])
+Correction = StrEnum("Correction", ["full", "none", "stbias"])
+Link = StrEnum("Link", ["stocking-lord", "mean"])
+
+_ANCHOR_SUFFIXES = (".anc", ".iafile", ".txt")
+
+
+def rasch(
+    responses: shared.ResponsesArgument,
+    persons: Annotated[
+        Path | None, Option(metavar="FILE", help="Abilities: a table, PFILE or PAFILE.")
+    ] = None,
+    bank: Annotated[
+        Path | None, Option(metavar="FILE", help="Known difficulties: a table, IFILE or IAFILE.")
+    ] = None,
+    method: Annotated[
+        Method | None, Option(case_sensitive=False, help="Else as the files given imply.")
+    ] = None,
+    correction: Annotated[
+        Correction | None, Option(case_sensitive=False, help="For fixed-person; else full.")
+    ] = None,
+    link: Annotated[
+        Link | None, Option(case_sensitive=False, help="For common-item; else stocking-lord.")
+    ] = None,
+    one_cycle: Annotated[bool, Option("--one-cycle", help="For fixed-item: OEM rather than MEM.")] = False,
+    group: Annotated[str | None, Option(metavar="COLUMN", help="The people's groups, for DIF.")] = None,
+    reference: shared.Reference = None,
+    format: FormatOption = Format.table,
+    output: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write .csv, .tsv, .json, .parquet, or a Winsteps anchor file (.anc)."),
+    ] = None,
+    persons_output: shared.PersonsOutput = None,
+    dif_output: Annotated[Path | None, shared.more_results("Write DIF for every item and group.")] = None,
+    column: shared.Columns = None,
+    missing: shared.Missing = None,
+    items: shared.Items = None,
+    drop: shared.Drop = None,
+) -> None:
+    """Calibrate right-or-wrong items under the Rasch model.
+
+    Example: catsim calibrate rasch responses.csv --persons abilities.csv --output items.csv
+    """
+    anchors = (
+        output if output and output.suffix.lower() in _ANCHOR_SUFFIXES and format is Format.table else None
+    )
+    tables = {None if anchors else output: format, persons_output: Format.table, dif_output: Format.table}
+    shared.check_outputs(tables, [anchors], [responses, persons, bank])
+    if dif_output and not group:
+        raise CatsimError("--dif-output needs --group")
+    with progress_bar() as progress:
+        progress(0, "reading and calibrating")
+        result = catsim.calibrate_rasch(
+            responses,
+            shared.layout_of(column, group, reference, missing, items, drop),
+            persons=persons,
+            bank=bank,
+            method=method and method.value,  # type: ignore[arg-type]
+            correction=correction and correction.value,  # type: ignore[arg-type]
+            link=link and link.value,  # type: ignore[arg-type]
+            one_cycle=one_cycle,
+        )
+    if persons_output:
+        result.persons.export(persons_output)
+    if dif_output:
+        if result.dif is None:
+            raise CatsimError(f"{responses}: everybody is in one group, so there is no DIF to write")
+        result.dif.export(dif_output)
+    if anchors:
+        result.save_anchors(anchors)
+    elif format is Format.table and output is None:
+        show_table(shared.brief(result.items), decimals=2)
+    else:
+        emit(result.items, format, output)
+    shared.say_outcome(
+        len(result.persons), len(result.items), result.notes, [output, persons_output, dif_output]
+    )

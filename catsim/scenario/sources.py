@@ -1,0 +1,106 @@
+"""The files that a scenario names. What they hold is copied into the scenario, which then stands alone."""
+
+from pathlib import Path
+from typing import Any
+
+from catsim.errors import CatsimError
+from catsim.scenario.fields import MAX_ITEMS
+
+# The settings that a file takes the place of.
+REPLACED = {
+    "bank": ("size", "difficulty", "strands"),
+    "field_test": ("size", "difficulty", "statements", "categories"),
+}
+POPULATION = ("mean", "sd")
+
+_MAX_ABILITIES = 5000  # a longer file is kept as this many quantiles
+
+
+def with_paths_from(folder: Path, value: Any, key: str = "") -> Any:
+    """The settings with each `file` made absolute."""
+    if isinstance(value, dict):
+        return {name: with_paths_from(folder, inner, name) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [with_paths_from(folder, inner, key) for inner in value]
+    return (
+        str((folder / value).absolute())
+        if isinstance(value, str) and key.rpartition(".")[2] == "file"
+        else value
+    )
+
+
+def fill_in(settings: dict[str, Any]) -> None:
+    """Read each file that has not been read yet."""
+    population = settings.get("population")
+    groups = population.get("groups") if isinstance(population, dict) else None
+    sections = [(name, settings.get(name)) for name in ("bank", "field_test", "population")]
+    for name, section in sections + [
+        ("population", group) for group in (groups if isinstance(groups, list) else [])
+    ]:
+        if isinstance(section, dict) and isinstance(section.get("file"), str) and "contents" not in section:
+            path = Path(section["file"])
+            if clash := [
+                key for key in REPLACED.get(name, POPULATION) if key in section and key != "strands"
+            ]:
+                raise CatsimError(f"{name}.{clash[0]}: {path.name} gives this. Leave out one or the other.")
+            if name == "population":
+                section |= _abilities(path)
+            elif str(section.get("model")).lower() == "ggum":
+                section |= _statements(path)
+            else:
+                section |= _items(path, name == "bank")
+
+
+def _abilities(path: Path) -> dict[str, Any]:
+    import numpy as np
+
+    from catsim.formats.measures import read_persons
+
+    persons = read_persons(path)
+    persons.sheet.refuse(np.isnan(persons.value) & ~persons.unusable, lambda row: "the ability is missing")
+    theta = np.sort(persons.value[~persons.unusable])
+    if not len(theta):
+        raise CatsimError(f"{path}: no ability in it is usable")
+    if len(theta) > _MAX_ABILITIES:
+        theta = np.quantile(theta, (np.arange(_MAX_ABILITIES) + 0.5) / _MAX_ABILITIES)
+    return {"contents": theta.tolist(), "mean": float(theta.mean()), "sd": float(theta.std())}
+
+
+def _items(path: Path, is_bank: bool) -> dict[str, Any]:
+    import numpy as np
+
+    from catsim.formats.measures import read_bank
+
+    bank = read_bank(path)
+    bank.sheet.refuse(np.isnan(bank.value) & ~bank.unusable, lambda row: "the difficulty is missing")
+    bank.sheet.refuse(
+        (np.abs(bank.value) > 15) & ~bank.unusable, lambda row: "the difficulty is beyond ±15 logits"
+    )
+    kept = np.flatnonzero(~bank.unusable).tolist()
+    if not 1 <= len(kept) <= MAX_ITEMS:
+        raise CatsimError(f"{path}: it holds {len(kept):,} usable items, not from 1 to {MAX_ITEMS:,}")
+    strands = [bank.strands[row] for row in kept] if bank.strands else []
+    names = [(bank.names and bank.names[row]) or bank.entries[row] for row in kept]
+    contents = {"names": names, "values": bank.value[kept, None].tolist(), "strands": strands}
+    return {"contents": contents, "size": len(kept)} | (
+        {"strands": len(set(strands))} if is_bank and strands else {}
+    )
+
+
+def _statements(path: Path) -> dict[str, Any]:
+    """In order of delta, as forms and the scale's direction take them to be."""
+    import numpy as np
+
+    from catsim.formats.ggum_bank import read_ggum_bank
+
+    names, items = read_ggum_bank(path)
+    if len(set(items.categories.tolist())) != 1:
+        raise CatsimError(
+            f"{path}: a simulated pool needs statements that all have the same number of categories"
+        )
+    order, categories = np.argsort(items.delta, kind="stable"), int(items.categories[0])
+    contents = {
+        "names": [names[k] for k in order],
+        "values": np.column_stack(items)[order, : categories + 1].tolist(),
+    }
+    return {"contents": contents, "size": len(names), "categories": categories}

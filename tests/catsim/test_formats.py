@@ -1,0 +1,188 @@
+import duckdb
+import numpy as np
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import catsim
+from catsim import Layout
+from catsim.formats.ggum_bank import read_ggum_bank
+from catsim.formats.measures import read_bank, read_persons
+from catsim.formats.responses import read_responses
+
+WIDE = "id,q1,q2,q3\n007,1,0,\n7,0,1,1\nJosé,,1,0\n"
+EXPECTED = {
+    ("007", "q1", 1),
+    ("007", "q2", 0),
+    ("7", "q1", 0),
+    ("7", "q2", 1),
+    ("7", "q3", 1),
+    ("José", "q2", 1),
+    ("José", "q3", 0),
+}
+LONG = "id,item,resp\n" + "".join(f"{person},{item},{score}\n" for person, item, score in sorted(EXPECTED))
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="a.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write
+
+
+def triples(path, **layout):
+    file = read_responses(path, Layout(**layout), highest=1)
+    cells = zip(file.responses.person, file.responses.item, file.responses.score, strict=True)
+    return {(file.persons[i], file.items[j], x) for i, j, x in cells}
+
+
+VARIANTS = {
+    "plain": lambda text: text,
+    "semicolons": lambda text: text.replace(",", ";"),
+    "tabs in UTF-16": lambda text: text.replace(",", "\t").encode("utf-16"),
+    "Windows": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
+    "byte order mark": lambda text: text.encode("utf-8-sig"),
+    "old Mac": lambda text: text.replace("\n", "\r"),
+    "title": lambda text: f"Spring field test, 2027\n\n{text}",
+    "padded title": lambda text: f"Export,2027-01-04,,\n{text}",
+    "Excel's separator line": lambda text: "sep=;\n" + text.replace(",", ";"),
+    "empty rows": lambda text: text.replace("\n", "\n\n,,\n"),
+    "spaces": lambda text: text.replace(",", " , "),
+    "quotes": lambda text: "".join('"' + line.replace(",", '","') + '"\n' for line in text.splitlines()),
+    "trailing separators": lambda text: text.replace("\n", ",,\n"),
+    "capitals": lambda text: text.replace("id,", "Candidate ID,").replace("item,resp", "ITEM,Score"),
+    "decimal commas": lambda text: text.replace(",", ";").replace(";1", ";1,0"),
+    "booleans": lambda text: text.replace(",1", ",TRUE").replace(",0", ",FALSE"),
+    "NA": lambda text: text.replace(",,", ",NA,").replace(",\n", ",.\n"),
+}
+
+
+@pytest.mark.parametrize("text", [WIDE, LONG], ids=["wide", "long"])
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_file_as_people_save_it_reads_the_same(save, text, variant):
+    assert triples(save(VARIANTS[variant](text))) == EXPECTED
+
+
+def test_workbooks_and_parquet(save, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [
+        ["Spring"],
+        [],
+        ["id", "q1", "q2", "q3"],
+        ["007", 1, 0, None],
+        [7, 0, 1, 1],
+        ["José", None, 1.0, 0],
+    ]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    duckdb.read_csv(str(save(LONG)), dtype={"id": "VARCHAR"}).write_parquet(str(tmp_path / "a[1].parquet"))
+    assert triples(tmp_path / "a.xlsx") == triples(tmp_path / "a[1].parquet") == EXPECTED
+
+
+def test_flags_name_columns_codes_and_items(save):
+    assert (
+        triples(
+            save(LONG.replace("id,item,resp", "a,b,c")), columns={"person": "a", "item": "b", "score": "c"}
+        )
+        == EXPECTED
+    )
+    assert triples(save(WIDE.replace(",,", ",-99,")), missing=["-99"]) == EXPECTED
+    for text in (WIDE, LONG):
+        assert triples(save(text), items=["Q*"], drop=["q3"]) == {
+            cell for cell in EXPECTED if cell[1] != "q3"
+        }
+
+
+def test_columns_that_are_not_items_are_named(save):
+    text = "id,sex,when,q1,Total Score\na,0,2027-01-04,1,1\nb,1,2027-01-05,0,0\n"
+    file = read_responses(save(text), Layout(), highest=1)
+    assert file.items == ["q1"] and "Not read as items: sex, when, Total Score" in file.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (WIDE.replace("7,0,1,1", "7,0,2,1"), "row 3: q2 has the score 2"),
+        (WIDE.replace("7,0,1,1", "7,0,x,1"), "row 3: q2 has the score x"),
+        (WIDE + "8,1,1\n", "row 5: it has 3 cells, but the header has 4"),
+        (LONG + "8,q1,1,0\n", "row 9: it has 4 cells"),
+        (WIDE + "7,1,1,1\n", "row 5: id 7 is there twice"),
+        (LONG + "7,q1,1\n", "row 9: 7 answered q1 twice"),
+        (LONG + ",q1,1\n", "row 9: id is blank"),
+        (WIDE.replace("q2", "q1"), "row 1: two columns are headed q1"),
+        (WIDE + '"8,1,1,1\n', "quotation mark"),
+        ("", "empty"),
+    ],
+)
+def test_a_bad_file_is_refused_by_row_and_cause(save, text, words):
+    with pytest.raises(catsim.CatsimError, match=f"a.csv.*{words}"):
+        triples(save(text))
+
+
+def test_a_responder_needs_an_ability(save):
+    with pytest.raises(catsim.CatsimError, match=r"a.csv, row 2: 007 has no ability in .*p.csv"):
+        catsim.calibrate_rasch(save(WIDE), persons=save("id,theta\n7,0.5\nJosé,1\n", "p.csv"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,b\nx,-1.5\ny,0.25\n",
+        "Item ID;Difficulty\nx;−1,5\ny;0,25\n",
+        "a\tb\tc\td\n1\t-1.5\t0\t1\n1\t.25\t0\t1\n",
+        '"","a1","d","g","u"\n"x",1,1.5,0,1\n"y",1,-0.25,0,1\n',
+        '"a1" "d"\n"x" 1 1.5\n"y" 1 -0.25\n',
+        "; anchors\n1 -1.5 ; x\n2-2\t.25\n",
+        "; ITEM title\n;ENTRY MEASURE ST ERROR NAME\n 1 -1.50 1 .1 x\n; 2 .25 0 .1 y z\n",
+    ],
+)
+def test_banks_in_each_layout(save, text):
+    assert read_bank(save(text)).value.tolist() == [-1.5, 0.25]
+
+
+@pytest.mark.parametrize(
+    "text", ["item,a,b\nx,1.7,0\n", "a1,d,g,u\n1,0,0.2,1\n", "item,alpha,delta,tau_1\nx,1,0,-1\n"]
+)
+def test_a_bank_that_is_not_rasch_is_refused(save, text):
+    with pytest.raises(catsim.CatsimError, match="row 2: this is not a Rasch bank"):
+        read_bank(save(text))
+
+
+def test_an_anchor_range_and_a_mirt_ggum_bank(save):
+    assert read_persons(save("10-12 0.5\n")).entries == ["10", "11", "12"]
+    _, items = read_ggum_bank(save("item,a1,b1,t1,t2\nx,1.2,0.5,1.1,0.4\n"))
+    assert np.column_stack(items).tolist() == [[1.2, 0.5, -1.1, -0.4]]
+
+
+PIECES = [
+    *'01,;\t\n"*. -',
+    "\n",
+    "\n",
+    "id",
+    "item",
+    "resp",
+    "b",
+    "theta",
+    "se",
+    "1e999",
+    ";ENTRY MEASURE ST NAME",
+    "ITEM# 1 DELTA= 1",
+]
+
+
+@settings(max_examples=300)
+@given(
+    st.binary(max_size=60) | st.lists(st.sampled_from(PIECES), max_size=25).map("".join),
+    st.sampled_from(["csv"] * 6 + ["xlsx", "parquet"]),
+)
+def test_any_bytes_give_a_result_or_our_own_error(tmp_path_factory, content, suffix):
+    path = tmp_path_factory.getbasetemp() / f"any.{suffix}"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    for read in (triples, read_bank, read_persons, read_ggum_bank, catsim.load):
+        try:
+            assert read(path) is not None
+        except catsim.CatsimError as error:
+            assert path.name in str(error)
