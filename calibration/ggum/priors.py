@@ -1,6 +1,6 @@
 """Priors on item parameters.
 
-`beta` is a fixed four-parameter beta on each. `pooled` is learned from the item set. Log alpha, the last tau and
+`beta` is a fixed four-parameter beta on each. `pooled` is learned from the item set. 2√alpha − 2, the last tau and
 the gaps between taus are each normal about a line in |delta|. Delta is an even mixture of two normals, at
 level ± slope, which can be one hump, a plateau or two clusters. Lines and spreads are unknown, and items share
 a family (a line and a spread) for the same quantity, and for taus the same number of categories.
@@ -45,7 +45,7 @@ class BetaPrior(NamedTuple):
 FLAT = BetaPrior(Beta(1, 1, 0.05, 6), Beta(1, 1, -8, 8), Beta(1, 1, -10, 10))
 
 # The prior mean and SD of each line's level (at |delta| = 1) and of its slope, and a typical spread.
-_LOG_ALPHA = (0.0, 0.7, 0.0, 0.0, 0.4)
+_ROOT_ALPHA = (0.0, 0.7, 0.0, 0.0, 0.4)
 _DELTA = (0.0, 1.5, 1.0, 0.5, 0.7)
 _LAST_TAU = (-1.0, 1.0, 0.0, 0.5, 0.45)
 _TAU_GAP = (0.4, 0.5, 0.0, 0.2, 0.3)
@@ -67,7 +67,7 @@ class Families(NamedTuple):
 
 
 def build_families(categories: Ints, pooled: bool) -> Families:
-    settings, first_tau = [_LOG_ALPHA, _DELTA], {}
+    settings, first_tau = [_ROOT_ALPHA, _DELTA], {}
     for count in sorted(set(categories.tolist())):
         first_tau[count] = len(settings)
         settings += [_TAU_GAP] * (count - 2) + [_LAST_TAU]
@@ -95,8 +95,8 @@ def beta_density(item: Floats, shapes: Floats, gradient: Floats) -> float:
 
 @lean_kernel
 def residual(item: Floats, k: int, level: float, slope: float) -> float:
-    """How far log alpha (k = 0), the last tau or the gap above tau lies from its family's line."""
-    quantity = math.log(item[0]) if k == 0 else item[k] if k == len(item) - 1 else item[k + 1] - item[k]
+    """How far 2√alpha − 2 (k = 0), the last tau or the gap above tau lies from its family's line."""
+    quantity = 2 * math.sqrt(item[0]) - 2 if k == 0 else item[k] if k == len(item) - 1 else item[k + 1] - item[k]
     return quantity - level - slope * (extremity(item[1]) - 1)
 
 
@@ -112,9 +112,9 @@ def pooled_density(
         lean
         + math.log1p(math.exp(-2 * lean))
         - (d * d + m * m) / variance / 2
-        - math.log(spreads[1] * item[0])
+        - math.log(spreads[1] * math.sqrt(item[0]))
     )
-    gradient[0] -= 1 / item[0]
+    gradient[0] -= 0.5 / item[0]
     gradient[1] -= (d - side * m) / variance
     by_lines[2] += (d - side * m) / variance
     by_lines[3] += (side * d - m) / variance
@@ -129,7 +129,7 @@ def pooled_density(
         by_lines[2 * f + 1] += pull * (extremity(item[1]) - 1)
         gradient[1] += pull * lines[2 * f + 1] * item[1] / extremity(item[1])
         if k == 0:
-            gradient[0] -= pull / item[0]
+            gradient[0] -= pull / math.sqrt(item[0])
         elif k == len(item) - 1:
             gradient[k] -= pull
         else:

@@ -19,13 +19,13 @@ def from_beta(rng):
 
 
 def from_pooled(rng):
-    """The pooled prior as docs/methods.md states it."""
+    """The pooled prior as docs/ggum.md states it."""
 
     def about(level, typical):
         return rng.normal(level, typical * np.sqrt(4 / rng.chisquare(4)), ITEMS)
 
     while True:
-        alpha = np.exp(about(rng.normal(0, 0.7), 0.4))
+        alpha = (1 + about(rng.normal(0, 0.7), 0.4).clip(-2) / 2) ** 2
         delta = about(rng.normal(0, 1.5) + rng.normal(1, 0.5) * rng.choice([-1, 1], ITEMS), 0.7)
         out = np.sqrt(delta**2 + 0.25) - 1
         last = about(rng.normal(-1, 1) + rng.normal(0, 0.5) * out, 0.45)

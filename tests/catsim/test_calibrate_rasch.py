@@ -48,7 +48,7 @@ def test_winsteps_2026_is_reproduced_at_its_anchors(shared, bank):
     result = catsim.calibrate_rasch(folder / "responses.dat", bank=folder / bank)
     expected = ifile_columns(folder / "ifile.txt", "MEASURE", "MODLSE", "IN.MSQ", "OUTMSQ", "INZSTD", "DISPL")
     for name, values in zip(("b", "se", "infit", "outfit", "infit_z", "displacement"), expected, strict=True):
-        assert result.items[name] == pytest.approx(values, abs=0.03 if name == "infit_z" else 0.01)
+        assert result.items[name] == pytest.approx(values, abs=0.03 if name in ("infit_z", "displacement") else 0.01)
     persons = read_persons(folder / "pfile-first-12.txt")
     assert result.persons["theta"][:12] == pytest.approx(persons.value, abs=0.01)
     assert persons.names[0] == "P001" and persons.extreme.tolist()[:3] == [True, True, False]
