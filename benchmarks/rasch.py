@@ -40,16 +40,15 @@ def beside_peers(folder: Path) -> None:
     np.savez(folder / "job.npz", matrix=anchored, anchors=anchors)
     tam, mirt = r_peer("tam", folder), peer("mirt_fixed", "mirt==1.2.*", folder / "job.npz")
 
+    (slow,) = tam["seconds"]
     for correction in ("none", "full"):
         seconds = best_time(lambda c=correction: rasch.fixed_person(new, theta, se, c))
-        print(
-            f"fixed-person, {correction}: {seconds:.3f} s; TAM {tam['seconds'][0]:.2f} s, {tam['seconds'][0] / seconds:.0f}×"
-        )
+        print(f"fixed-person, {correction}: {seconds:.3f} s; TAM {slow:.2f} s, {slow / seconds:.0f}×")
     same_job = Responses.wide(anchored)
     seconds = best_time(lambda: rasch.fixed_item(same_job, known))
     print(f"fixed-item: {seconds:.3f} s; mirt {mirt['seconds']:.2f} s, {mirt['seconds'] / seconds:.0f}×")
     print(
-        f"fixed-item, on all {len(score):,} adaptive responses: {best_time(lambda: rasch.fixed_item(every, bank)):.3f} s"
+        f"fixed-item, on all the adaptive responses: {best_time(lambda: rasch.fixed_item(every, bank)):.3f} s"
     )
     print(f"common-item, on the same: {best_time(lambda: rasch.common_item(every, bank), 2):.3f} s")
     for name, fit in {

@@ -9,6 +9,7 @@ from measure import CATSIM, SCENARIOS, cost, peer
 
 import catsim
 from catsim.exam.adaptive import AdaptiveTest
+from catsim.exam.conduct import full_effort
 from catsim.exam.pools import build_pools
 from catsim.exam.population import draw_people
 from catsim.exam.streams import Streams
@@ -18,14 +19,17 @@ SEED150 = SCENARIOS / "seed150.toml"
 
 def main() -> None:
     scenario = catsim.load(SEED150)
-    bank, streams = build_pools(scenario).bank, Streams(scenario.seed)
-    test = AdaptiveTest(scenario.test, scenario.bank.strands, bank, bank.true_b, streams)
-    blocks = [draw_people(scenario.population, streams, ids) for ids in np.arange(204_800).reshape(-1, 1024)]
-    test.sit(blocks[0])
+    pools, streams, effort = build_pools(scenario), Streams(scenario.seed), full_effort(1024).scored
+    bank, test = (
+        pools.bank,
+        AdaptiveTest(scenario.test, pools, pools.first_bank, ~np.isnan(pools.first_bank), streams),
+    )
+    blocks = [draw_people(scenario, streams, ids) for ids in np.arange(204_800).reshape(-1, 1024)]
+    test.sit(blocks[0], effort)
     rates = []
     for _ in range(3):
         start = time.process_time()
-        length = np.mean([test.sit(people).length for people in blocks])
+        length = np.mean([test.sit(people, effort).length for people in blocks])
         rates.append(204_800 / (time.process_time() - start))
 
     with tempfile.TemporaryDirectory() as folder:

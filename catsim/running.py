@@ -4,7 +4,8 @@ from os import PathLike
 
 from catsim.exam.pools import build_pools
 from catsim.exam.streams import Streams
-from catsim.programme.model import Programme, Progress, choose_policies
+from catsim.programme.model import Programme, Progress
+from catsim.programme.policies import choose_policies
 from catsim.scenario import Scenario, load
 from catsim.store.reader import Database
 from catsim.store.writer import RunStore
@@ -23,7 +24,7 @@ def run(
     """
     scenario = load(scenario)
     pools, streams = build_pools(scenario), Streams(scenario.seed)
-    policies = choose_policies(scenario, streams)
+    policies = choose_policies(scenario, pools, streams)
     with RunStore(db, overwrite, scenario, pools, policies.validity.reasons) as store:
         Programme([scenario], pools, streams, policies, store).run(progress or (lambda share, words: None))
     return Database(store.path)

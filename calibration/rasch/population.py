@@ -4,11 +4,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from calibration.arrays import Floats
 from calibration.compiled import kernel
 
 _SAMPLE = 5000  # the population is fitted to at most this many quantiles of the estimates
+_EXTREME_SE = 1.5  # only an all-right or all-wrong score, moved inward, has an SE above this
 _EM_CYCLES = 50  # stopping early keeps the density smooth
 
 
@@ -104,3 +106,47 @@ def posteriors(population: Population, theta: Floats, se: Floats) -> Posteriors:
         weights[i, 0], weights[i, 2] = -1 / (2 * half * low), 1 / (2 * half * high)
         weights[i, 1] = 1 - weights[i, 0] - weights[i, 2]
     return Posteriors(nodes, weights)
+
+
+def without_prior(
+    mean: Floats, variance: Floats, prior_mean: Floats | float, prior_sd: Floats | float
+) -> tuple[Floats, Floats]:
+    """The centre and SD of the normal likelihood that would turn this prior into posteriors with these moments."""
+    precision = np.maximum(1 / variance - 1 / prior_sd**2, 0.01)
+    return np.clip(mean + (mean - prior_mean) / prior_sd**2 / precision, -50, 50), precision**-0.5
+
+
+def fixed_form_likelihoods(theta: Floats, se: Floats) -> tuple[Floats, Floats]:
+    """Normal curves that stand in for the likelihoods behind ML abilities, better than the abilities themselves.
+
+    Off a form's target a likelihood is skewed. If everybody had the same form, their SEs trace its information
+    curve I, and the log-likelihood's slope is −∫I from the estimate. Otherwise nothing is changed.
+    """
+    from scipy.integrate import cumulative_trapezoid  # slow to load, and only this needs it
+
+    points, first = np.unique(theta.round(3), return_index=True)
+    if len(points) < 5 or se.min() <= 0:
+        return theta, se
+    smooth = np.polynomial.Polynomial.fit(theta, np.log(se), min(6, len(points) - 2))
+    if np.std(np.log(se) - smooth(theta)) > 0.02 or np.std(np.log(se)) < 0.04:
+        return theta, se
+    nodes, knots = (
+        np.linspace(points[0] - 6, points[-1] + 6, 1500),
+        np.quantile(points, np.linspace(0, 1, min(len(points), 200))),
+    )
+    beyond = np.abs(
+        nodes - np.clip(nodes, points[0], points[-1])
+    )  # out there, information falls by e a logit
+    expected = cumulative_trapezoid(
+        np.exp(-2 * smooth(np.clip(nodes, points[0], points[-1])) - beyond), nodes, initial=0
+    )
+    scores = np.interp(knots, nodes, expected)
+    scores[[0, -1]] = np.where(se[first[[0, -1]]] > _EXTREME_SE, expected[[0, -1]], scores[[0, -1]])
+    logs = (
+        cumulative_trapezoid(scores[:, None] - expected, nodes, initial=0)
+        - ((nodes - theta.mean()) / theta.std()) ** 2 / 2
+    )
+    weights = softmax(logs, axis=1)
+    mean = weights @ nodes
+    centre, sd = without_prior(mean, weights @ nodes**2 - mean**2, float(theta.mean()), float(theta.std()))
+    return np.interp(theta, knots, centre), np.interp(theta, knots, sd)

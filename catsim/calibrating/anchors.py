@@ -1,5 +1,6 @@
 """Matching a response file's people to their abilities, and its items to a bank."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from catsim.formats.measures import Measures, read_bank, read_persons
 from catsim.formats.responses import Layout, ResponseFile
 from catsim.formats.sheet import key
 
+_DEFAULT_NAME = re.compile(r"I\d{4,}")
+
 
 class Persons(NamedTuple):
     """An entry for each person of the response file."""
@@ -20,6 +23,7 @@ class Persons(NamedTuple):
     se: Floats | None
     extreme: Bools
     unusable: Bools
+    scored_here: bool = False  # from this file's responses to a bank
 
 
 def given_abilities(file: ResponseFile, path: Path, layout: Layout) -> Persons:
@@ -45,7 +49,7 @@ def given_abilities(file: ResponseFile, path: Path, layout: Layout) -> Persons:
 
 
 def _person_places(file: ResponseFile, measures: Measures) -> Ints:
-    path, numbered = measures.sheet.path, measures.sheet.find("entry", ["entry"]) is not None
+    path, numbered = measures.sheet.path, measures.numbered
     by_entry = places_in(measures.entries, file.persons)
     if file.person_column is None or (measures.names is None and not numbered):
         if len(file.persons) != len(measures.value) or not file.is_wide:
@@ -70,13 +74,20 @@ def banked_difficulties(file: ResponseFile, path: Path, layout: Layout) -> Float
     """For each item of the file; NaN for a new one."""
     bank = read_bank(path, layout.columns)
     places = bank.places_by_name(file.items)
-    numbered = bank.sheet.find("entry", ["entry"]) is not None or bank.names is None
-    if (places < 0).all() and numbered:
-        if all(map(str.isdecimal, file.items)):
-            places = places_by_number(bank.entries, file.items)
-        elif file.is_wide and len(set(bank.names or [])) < max(len(bank.entries), 2):  # it has no real names
-            places = places_in(bank.entries, [str(k + 1) for k in range(len(file.items))])
-        file.notes.append("The bank's items were matched by entry number, or by their order.")
+    labels = np.array(bank.names or [""] * len(bank.entries), object)
+    # A row goes by its number if it has no name, or if its "name" is a comment or Winsteps' own I0001.
+    # So does every row, for responses that know their items only by number.
+    only_numbers = bank.numbered and all(map(str.isdecimal, file.items))
+    unnamed = (labels == "") | (
+        (places < 0).all() & (only_numbers or bank.names_are_comments or all(map(_DEFAULT_NAME.fullmatch, labels)))
+    )
+    if unnamed.any() and (bank.numbered or len(bank.entries) == len(file.items)):
+        in_order = [str(k + 1) for k in range(len(file.items))] if file.is_wide else [""] * len(file.items)
+        by_number = places_by_number(
+            bank.entries, file.items if all(map(str.isdecimal, file.items)) else in_order
+        )
+        places = np.where((places < 0) & unnamed[by_number], by_number, places)
+        file.notes.append("The bank's items without a name were matched by entry number, or by their order.")
     values = np.where((places >= 0) & ~bank.unusable[places], bank.value[places], np.nan)
     if np.isnan(values).all():
         held, given = bank.names or bank.entries, file.items

@@ -12,6 +12,7 @@ from calibration.arrays import Floats
 from calibration.links import UnlinkedError
 from calibration.rasch.fit import displacement, scored_from_these
 from calibration.rasch.linking import DRIFT_LOGITS, DRIFT_SES
+from calibration.rasch.population import fixed_form_likelihoods, without_prior
 from calibration.rasch.results import Abilities, LinkedDifficulties
 from catsim.calibrating.anchors import Persons, banked_difficulties, given_abilities
 from catsim.errors import CatsimError, counted, listed
@@ -77,11 +78,13 @@ def calibrate_rasch(
                 else given_abilities(file, Path(persons), layout)
             )
             parts = _fixed_person(file, people, banked, correction or "full")
+            theta, se = np.where(people.unusable, np.nan, people.theta), people.se
         else:
             parts = [
                 _Part(file.responses, _marginal(file, banked, method, link or "stocking-lord", one_cycle))
             ]
-        return _results(file, parts, banked)
+            theta, se = parts[0].fit.abilities.mean, np.sqrt(parts[0].fit.abilities.variance)
+        return _results(file, parts, banked, theta, se)
     except UnlinkedError as error:
         raise file.unlinked(error, "the bank" if method == "fixed-item" else None) from None
     except DataError as error:
@@ -147,7 +150,23 @@ def _scored_on_bank(file: ResponseFile, banked: Floats) -> Persons:
         "{person} answered no item of the bank. Try --method fixed-item.",
     )
     file.notes.append("Abilities were scored on the bank's items, by maximum likelihood.")
-    return Persons(np.nan_to_num(fit.b), np.nan_to_num(fit.se), fit.extreme, np.isnan(fit.b))
+    return Persons(
+        np.nan_to_num(fit.b), np.nan_to_num(fit.se), fit.extreme, np.isnan(fit.b), scored_here=True
+    )
+
+
+def _likelihoods(file: ResponseFile, people: Persons, banked: Floats) -> tuple[Floats, Floats]:
+    """The centre and SD of each person's likelihood: from their responses to the bank if they were scored here."""
+    if people.scored_here:
+        fit = rasch.fixed_item(
+            file.responses.where(~np.isnan(banked)[file.responses.item]), banked, file.group
+        )
+        return without_prior(
+            fit.abilities.mean, fit.abilities.variance, fit.mean[file.group], fit.sd[file.group]
+        )
+    theta, se, known = people.theta.copy(), np.array(people.se), ~people.unusable
+    theta[known], se[known] = fixed_form_likelihoods(theta[known], se[known])
+    return theta, se
 
 
 def _fixed_person(
@@ -159,6 +178,7 @@ def _fixed_person(
         np.bincount(responses.person, minlength=responses.persons) > 0,
         np.isnan(banked)[responses.item],
     )
+    theta: Floats = people.theta
     se: Floats | None
     ordinary = ~people.unusable & ~people.extreme
     new, se, kept = responses.where(is_new & ordinary[responses.person]), None, ordinary
@@ -173,11 +193,12 @@ def _fixed_person(
                 "Keep only unscored items with --items or --bank, or leave out --persons"
             )
         elif people.se is None:
-            applied += ": the abilities have no SEs, so their error cannot be allowed for"
+            applied += ": the abilities have no SEs, so their error cannot be allowed for (see --column)"
         else:
-            se, kept, applied = people.se, ~people.unusable, "the full correction"
+            kept, applied = ~people.unusable, "the full correction"
+            theta, se = _likelihoods(file, people, banked)
             new = responses.where(is_new & kept[responses.person])
-            if np.median(se[answered]) > _ROUGH_SE:
+            if not people.scored_here and np.quantile(people.se[answered], 0.75) > _ROUGH_SE:
                 applied += ". Abilities this rough can still bias it by some percent; fixed-item is safer"
     if is_new.any():
         notes.append(f"Fixed-person calibration, with {applied}.")
@@ -188,7 +209,7 @@ def _fixed_person(
         if (left_out := left_out & answered & ~(kept & is_new.any())).any():
             lost = counted(left_out[responses.person].sum(), "response")
             notes.append(f"Left out {counted(left_out.sum(), 'person')} {words} ({lost}).")
-    parts = [_Part(new, rasch.fixed_person(new, people.theta, se, correction, file.group))]
+    parts = [_Part(new, rasch.fixed_person(new, theta, se, correction, file.group))]
     if not is_new.all():
         anchored = responses.where(~is_new & ordinary[responses.person])
         plain = rasch.fixed_person(anchored, people.theta, correction="none")
@@ -196,7 +217,7 @@ def _fixed_person(
     return parts
 
 
-def _results(file: ResponseFile, parts: list[_Part], banked: Floats) -> RaschCalibration:
+def _results(file: ResponseFile, parts: list[_Part], banked: Floats, theta: Floats, se: Floats | None) -> RaschCalibration:
     is_banked, tables = ~np.isnan(banked), [_statistics(file, part, banked) for part in parts]
     columns = {name: np.where(is_banked, tables[-1][name].T, tables[0][name].T).T for name in tables[0]}
     flags = {
@@ -232,13 +253,8 @@ def _results(file: ResponseFile, parts: list[_Part], banked: Floats) -> RaschCal
             f"DIF is against group {file.groups[0]}; a positive size is harder for the other group."
         )
     raised = [", ".join(flag for flag in flags if flags[flag][j]) or None for j in range(len(banked))]
-    abilities: Abilities = fit.abilities
     cases = np.bincount(file.responses.person, minlength=len(file.persons))
-    persons = {"person": file.persons, "theta": np.where(cases > 0, abilities.mean, np.nan)}
-    persons |= {
-        "se": np.where((cases > 0) & (abilities.variance > 1e-12), np.sqrt(abilities.variance), np.nan),
-        "responses": cases,
-    }
+    persons = {"person": file.persons, "theta": theta, "se": np.nan * theta if se is None else se, "responses": cases}
     return RaschCalibration(
         Table.of({"item": file.items} | columns | {"flags": raised}), dif, Table.of(persons), file.notes
     )

@@ -63,13 +63,15 @@ def layout_of(
 
 
 def check_outputs(
-    tables: dict[Path | None, Format], others: list[Path | None], inputs: list[Path | None]
+    tables: dict[Path | None, Format], outputs: list[Path | None], inputs: list[Path | None]
 ) -> None:
     """Refuse a file that cannot be written before the work is done, not after."""
     for path, format in tables.items():
         if path:
             format_of(path, None if format is Format.table else format)
-    for path in filter(None, [*tables, *others]):
+    for path in (named := [path for path in outputs if path]):
+        if [other.resolve() for other in named].count(path.resolve()) > 1:
+            raise CatsimError(f"{path}: two results cannot go to one file")
         check_output(path, filter(None, inputs))
 
 

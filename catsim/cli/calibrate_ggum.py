@@ -74,7 +74,7 @@ def ggum(
     Example: catsim calibrate ggum answers.csv --group form --output items.csv
     """
     tables = {output: format, persons_output: Format.table, groups_output: Format.table}
-    check_outputs(tables, [draws_output], [responses, bank])
+    check_outputs(tables, [output, persons_output, groups_output, draws_output], [responses, bank])
     if beta and prior is not Prior.beta:
         raise CatsimError("--beta changes the beta prior, so it needs --prior beta")
     if draws_output and method is not Method.mcmc:

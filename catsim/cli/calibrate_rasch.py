@@ -60,7 +60,7 @@ def rasch(
         output if output and output.suffix.lower() in _ANCHOR_SUFFIXES and format is Format.table else None
     )
     tables = {None if anchors else output: format, persons_output: Format.table, dif_output: Format.table}
-    shared.check_outputs(tables, [anchors], [responses, persons, bank])
+    shared.check_outputs(tables, [output, persons_output, dif_output], [responses, persons, bank])
     if dif_output and not group:
         raise CatsimError("--dif-output needs --group")
     with progress_bar() as progress:

@@ -31,7 +31,10 @@ def plan(
         list[str] | None, Option(metavar="N", help="Ask what this many examinees give.")
     ] = None,
     assurance: Annotated[float, Option(metavar="P", help="The chance that every item gets there.")] = 0.95,
-    invalid: Annotated[float, Option(metavar="SHARE", help="The share of sittings that do not count.")] = 0.0,
+    invalid: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Sittings that do not count; else as the scenario implies."),
+    ] = None,
     changes: Changes = None,
     format: FormatOption = Format.table,
     output: Output = None,
@@ -77,7 +80,7 @@ def _readable(table: Table) -> Table:
             return "all items" if value is None else f"{value:z.1f}"
         return (
             f"{value:.1%}"
-            if name.endswith("assurance")
+            if name.endswith("assurance") and value is not None
             else f"{value:,}"
             if isinstance(value, int)
             else value

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 import catsim
+from catsim.cli.living_summary import show_screens
 from catsim.cli.options import (
     Changes,
     Format,
@@ -96,13 +97,28 @@ def _show_comparison(database: "Database") -> None:
     for row in database.sql("FROM recovery WHERE parameter IN ('b', 'alpha', 'delta', 'tau')"):
         line = lines[row["condition_id"], row["threshold"]]
         if row["parameter"] == "b":
-            line |= {"|bias|": _with_error(row, "abs_bias"), "RMSE": _with_error(row, "rmse")}
+            line |= {
+                "bias": _with_error(row, "bias"),
+                "|bias|": _with_error(row, "abs_bias"),
+                "RMSE": _with_error(row, "rmse"),
+            }
             line |= {
                 "coverage": row["coverage"] and f"{row['coverage']:.1%}",
                 "lost": f"{row['lost_items']:.1f}",
             }
         else:
             line[f"RMSE {row['parameter']}"] = _with_error(row, "rmse")
+    for number, survived, drift, changed in database.sql(
+        """SELECT condition_id, avg(survived), avg(drift_at_cut), avg(changed_per_10000) FROM replications
+        WHERE survived NOTNULL GROUP BY 1"""
+    ).rows:
+        for line in (line for (condition, _), line in lines.items() if condition == number):
+            line |= {
+                "examinees": None,
+                "survived": f"{survived:,.0f}",
+                "drift": drift,
+                "changed per 10,000": changed and round(changed),
+            }
     names = dict.fromkeys(
         name for line in lines.values() for name, value in line.items() if value is not None
     )
@@ -111,6 +127,7 @@ def _show_comparison(database: "Database") -> None:
     show("\n± is the Monte Carlo error.", style="dim")
     if "lost" in names:
         show("|bias| is the mean over items of |mean error|; lost is items without an estimate.", style="dim")
+    show_screens(database)
     ((fits, converged, ess),) = database.sql(
         """SELECT count(*), count(*) FILTER (flags = 0), median(fewest) FROM (
             SELECT count(*) FILTER (flag = 'not converged') AS flags, min(ess) AS fewest

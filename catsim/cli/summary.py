@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from catsim.cli.living_summary import show_funnel, show_invalid_cases, show_screens
 from catsim.cli.terminal import show, show_table
 from catsim.errors import counted, listed
 from catsim.tables.table import Table
@@ -12,6 +13,20 @@ if TYPE_CHECKING:
 
 
 def show_run(scenario: "Scenario", database: "Database") -> None:
+    if not len(database.sql("FROM examinees", limit=1)):
+        return show("Nobody finished a sitting before the end.", style="bold")
+    if scenario.rolling:
+        show_funnel(database)
+    else:
+        _show_thresholds(scenario, database)
+    show_screens(database)
+    show(f"\n{_test(database)}\n{_waiting(database)}" if scenario.test else f"\n{_waiting(database)}")
+    if scenario.validity != type(scenario.validity)() or scenario.behaviour.time_limit_minutes:
+        show_invalid_cases(database)
+    return None
+
+
+def _show_thresholds(scenario: "Scenario", database: "Database") -> None:
     from catsim.scenario.forms import pool_size
 
     recovery = list(database.sql("FROM recovery"))
@@ -19,12 +34,16 @@ def show_run(scenario: "Scenario", database: "Database") -> None:
     items, examinees = counted(last["items"], "new item"), counted(last["examinees"], "examinee")
     if last["items"] < size:
         outcome = f"Only {items} of {size:,} could be calibrated"
+    elif scenario.calibration.target_se:
+        ((worst,),) = database.sql(
+            f"SELECT max(se) FROM estimates WHERE calibration_id = {last['calibration_id']}"
+        ).rows
+        outcome = f"{items} reached an SE of {worst:.2f} or less"
     else:
         outcome = f"{items} reached {counted(last['min_valid_cases'], 'valid case')}"
     show(f"{outcome} after {examinees} and {last['weeks']:.1f} weeks.", style="bold")
-    if missed := [
-        f"{cases:,}" for cases in scenario.calibration.valid_cases if cases > last["min_valid_cases"]
-    ]:
+    thresholds = scenario.calibration.valid_cases[: 1 if scenario.calibration.target_se else None]
+    if missed := [f"{cases:,}" for cases in thresholds if cases > last["min_valid_cases"]]:
         show(f"Thresholds not reached: {'; '.join(missed)}.")
     show()
     statements = scenario.method == "ggum"
@@ -39,13 +58,14 @@ def show_run(scenario: "Scenario", database: "Database") -> None:
         show("\nBias and RMSE are of difficulty, in logits; coverage is of 95% intervals.", style="dim")
         if any(row["flagged"] for row in recovery):
             show("Flagged items were all right, all wrong or never seen.", style="dim")
-    show(f"\n{_test(database)}\n{_waiting(database)}" if scenario.test else f"\n{_waiting(database)}")
 
 
 def _recovery_row(row: dict[str, Any]) -> list[object]:
     when = [f"{row['min_valid_cases']:,}", row["date"], f"{row['weeks']:.1f}", f"{row['examinees']:,}"]
     figures = (
-        [f"{row['bias']:+z.3f}", f"{row['rmse']:.3f}", f"{row['coverage']:.0%}"] if row["items"] else [""] * 3
+        [f"{row['bias']:+z.3f}", f"{row['rmse']:.3f}", f"{row['coverage']:.0%}"]
+        if row["rmse"] is not None
+        else [""] * 3
     )
     return [
         *(when if row["parameter"] in ("b", "alpha") else [""] * 4),

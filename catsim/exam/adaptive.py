@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibration.arrays import Floats, Ints
+from calibration.arrays import Bools, Floats, Ints
 from calibration.compiled import lean_kernel
 from calibration.rasch.abilities import EXACT, Grid, absorb, expand, extend, owen, prior_grid, solve
-from catsim.exam.pools import Pool, is_right
+from catsim.exam.answers import NOT_REACHED, Truth, is_right
+from catsim.exam.pools import Pools
 from catsim.exam.population import People
 from catsim.exam.selection import Shelf, restock, shelve, take
 from catsim.exam.streams import Purpose, Streams, pick, stream, uniform
@@ -47,7 +48,7 @@ class _Bank(NamedTuple):
     shelf: Shelf
     banked_b: Floats
     banked_hardness: Floats
-    true_hardness: Floats
+    truth: Truth
 
 
 class _Rules(NamedTuple):
@@ -75,9 +76,10 @@ class _Desk(NamedTuple):
 
 
 class AdaptiveTest:
-    """A test over one bank, which scores people by `banked_b`."""
+    """A test of the `active` items, which scores people by `banked_b`."""
 
-    def __init__(self, test: Test, strands: int, bank: Pool, banked_b: Floats, streams: Streams) -> None:
+    def __init__(self, test: Test, pools: Pools, banked_b: Floats, active: Bools, streams: Streams) -> None:
+        strands, items, given = len(pools.bank.strand_names), pools.every_item, np.flatnonzero(active)
         by_interval = test.cut_score is not None and test.target_se is None
         self._rules = _Rules(
             strand_order=np.array(test.strand_order(strands)),
@@ -94,13 +96,13 @@ class AdaptiveTest:
             selection_key=streams.key(Purpose.SELECTION),
             answer_key=streams.key(Purpose.SCORED_ANSWER),
         )
-        shelf = shelve(banked_b, bank.strand, strands, test.prior.mean)
-        self._bank = _Bank(shelf, banked_b, np.exp(banked_b), np.exp(bank.true_b))
+        shelf = shelve(given, banked_b[given], items.strand[given], strands, test.prior.mean)
+        self._bank = _Bank(shelf, banked_b, np.exp(banked_b), items.responses)
         self._desk = _Desk(deepcopy(shelf), np.empty(test.max_items), self._rules.prior_grid.weights.copy())
 
-    def sit(self, people: People) -> Scored:
-        scored = blank_scores(len(people.ids), len(self._rules.strand_order))
-        _sit(self._rules, self._bank, self._desk, people, scored)
+    def sit(self, people: People, effort: Floats) -> Scored:
+        scored = blank_scores(len(people.keys), len(self._rules.strand_order))
+        _sit(self._rules, self._bank, self._desk, people, effort, scored)
         return scored
 
 
@@ -110,13 +112,13 @@ def _is_decided(rules: _Rules, theta: float, se: float) -> bool:
 
 
 @lean_kernel
-def _sit(rules: _Rules, bank: _Bank, desk: _Desk, people: People, scored: Scored) -> None:
+def _sit(rules: _Rules, bank: _Bank, desk: _Desk, people: People, efforts: Floats, scored: Scored) -> None:
     """Fill `scored`. Owen's estimate serves until the answers are mixed, and then ML or WLE takes over."""
     max_items = len(rules.strand_order)
     (shelf, given, weights), grid = desk, rules.prior_grid
-    for row in range(len(people.ids)):
-        selections = stream(rules.selection_key, people.ids[row])
-        answers = stream(rules.answer_key, people.ids[row])
+    for row in range(len(people.keys)):
+        selections = stream(rules.selection_key, people.keys[row])
+        answers = stream(rules.answer_key, people.keys[row])
         exp_true_theta = math.exp(people.true_theta[row])
         provisional, theta, se = rules.prior_mean, rules.prior_mean, rules.prior_sd
         curve = expand(given[:0], theta)
@@ -127,22 +129,24 @@ def _sit(rules: _Rules, bank: _Bank, desk: _Desk, people: People, scored: Scored
             strand = rules.strand_order[n]
             rank = pick(selections, n, min(rules.randomesque, shelf.unused[strand]))
             item = take(shelf, strand, provisional, rank)
-            right = is_right(exp_true_theta, bank.true_hardness[item], uniform(answers, n))
+            effort = efforts[row, n] if efforts.shape[1] else 1.0
+            right = is_right(bank.truth, item, exp_true_theta, effort, people.group[row], uniform(answers, n))
             scored.item[row, n], scored.score[row, n], scored.provisional[row, n] = item, right, provisional
             given[n] = bank.banked_hardness[item]
             curve = extend(curve, given[n])
             n, total = n + 1, total + right
 
-            may_stop = n >= rules.min_items
+            must_stop = n == max_items or (efforts.shape[1] > 0 and efforts[row, n] == NOT_REACHED)
+            may_stop = must_stop or n >= rules.min_items
             if rules.eap:
                 theta, se = absorb(grid, weights, given[n - 1], right)
             elif 0 < total < n or (rules.weighted and may_stop):
                 curve, theta, se = solve(curve, given[:n], total, theta, rules.weighted, _PROVISIONAL)
-                if n == max_items or (may_stop and _is_decided(rules, theta, se)):
+                if must_stop or (may_stop and _is_decided(rules, theta, se)):
                     curve, theta, se = solve(curve, given[:n], total, theta, rules.weighted, EXACT)
             else:
                 theta, se = owen(theta, se, bank.banked_b[item], right)
-            if may_stop and _is_decided(rules, theta, se):
+            if must_stop or (may_stop and _is_decided(rules, theta, se)):
                 break
             # ML can take over far from where Owen's estimate was. Selection never moves against an answer.
             provisional = max(provisional, theta) if right else min(provisional, theta)

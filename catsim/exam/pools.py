@@ -8,11 +8,13 @@ import numpy as np
 
 from calibration.arrays import Floats, Ints
 from calibration.compiled import kernel
+from catsim.exam.answers import NOT_REACHED, Truth, is_right, plant_flaws
 from catsim.exam.population import People
 from catsim.exam.statements import Statements, draw_statements
 from catsim.exam.streams import Purpose, Streams, stream, uniform
 from catsim.scenario.distributions import difficulties
 from catsim.scenario.forms import pool_size
+from catsim.scenario.living import Flaws
 from catsim.scenario.settings import PoolFile, Scenario
 
 
@@ -25,6 +27,7 @@ class Pool:
     strand: Ints
     strand_names: list[str]
     true_b: Floats
+    responses: Truth
 
     def __len__(self) -> int:
         return len(self.names)
@@ -34,38 +37,67 @@ class Pool:
         """True values by parameter name."""
         return {"b": self.true_b}
 
-    def answer(self, items: Ints, key: int, people: People, row: int) -> Ints:
-        """One examinee's scores on these items."""
-        return _answer(self.true_b, items, key, people.ids.item(row), people.true_theta.item(row))
+    def answer(self, items: Ints, key: int, people: People, row: int, effort: Floats) -> Ints:
+        """One examinee's scores on these items; −1 for one not reached."""
+        examinee = people.keys.item(row), people.true_theta.item(row), people.group.item(row)
+        return _answer(*self.responses, items, key, *examinee, effort, row)
 
 
 class Pools(NamedTuple):
     bank: Pool
     field_test: Pool | Statements
 
+    @property
+    def every_item(self) -> Pool:
+        """The bank, and then the field-test pool if its items could join it."""
+        bank, new = self
+        if not isinstance(new, Pool):
+            return bank
+        hardness, flaw = (
+            np.append(*pair) for pair in zip(bank.responses[:2], new.responses[:2], strict=True)
+        )
+        responses = new.responses._replace(hardness=hardness, flaw=flaw)
+        strand, true_b = np.append(bank.strand, new.strand), np.append(bank.true_b, new.true_b)
+        return Pool(1, bank.names + new.names, strand, new.strand_names, true_b, responses)
+
+    @property
+    def first_bank(self) -> Floats:
+        """Every item's banked difficulty at the start: the true one in the bank, and NaN in the pool."""
+        return np.append(self.bank.true_b, np.full(len(self.field_test), np.nan))
+
 
 def build_pools(scenario: Scenario, draw: int = 0) -> Pools:
     """`draw` numbers a fresh draw of the field-test pool. At 0, Rasch items lie at their distribution's quantiles."""
     field_test, size, streams = scenario.field_test, pool_size(scenario), Streams(scenario.seed, draw)
     strands = scenario.bank.strand_names if scenario.bank else ["1"]
-    bank = Pool(1, [], np.empty(0, int), strands, np.empty(0))
+    centre = math.exp(sum(group.share * group.mean for group in scenario.population.members))
+
+    def pool(prefix: str, first_id: int, true_b: Floats, given: PoolFile | None, flaws: Flaws) -> Pool:
+        """Items without a strand are dealt to each in order of difficulty, so that every strand spans the scale."""
+        names, strand = strands, np.argsort(np.argsort(true_b, kind="stable")) % len(strands)
+        if given and given.strands:
+            places = {name: place for place, name in enumerate(dict.fromkeys([*strands, *given.strands]))}
+            names, strand = list(places), np.array([places[name] for name in given.strands])
+        truth = Truth(
+            np.exp(true_b), plant_flaws(flaws, len(true_b), streams), math.exp(flaws.dif_size), centre
+        )
+        return Pool(
+            first_id, _names(prefix, len(true_b), given), strand, names, np.ascontiguousarray(true_b), truth
+        )
+
+    bank = pool("OP", 1, np.empty(0), None, Flaws())
     if scenario.bank:
-        bank = _pool("OP", 1, difficulties(scenario.bank), strands, scenario.bank.contents)
+        bank = pool("OP", 1, difficulties(scenario.bank), scenario.bank.contents, Flaws())
     given = field_test.contents
     if field_test.model == "ggum":
         values = np.array(given.values) if given else draw_statements(field_test, size, streams)
         return Pools(bank, Statements(len(bank) + 1, _names("FT", size, given), values))
-    levels = np.sort(streams.uniforms(Purpose.ITEMS, np.arange(size))) if draw else None
-    return Pools(bank, _pool("FT", len(bank) + 1, difficulties(field_test, levels), strands, given))
-
-
-def _pool(prefix: str, first_id: int, true_b: Floats, strands: list[str], given: PoolFile | None) -> Pool:
-    """Items without a strand are dealt to each in order of difficulty, so that every strand spans the scale."""
-    strand = np.argsort(np.argsort(true_b, kind="stable")) % len(strands)
-    if given and given.strands:
-        places = {name: place for place, name in enumerate(dict.fromkeys([*strands, *given.strands]))}
-        strands, strand = list(places), np.array([places[name] for name in given.strands])
-    return Pool(first_id, _names(prefix, len(true_b), given), strand, strands, np.ascontiguousarray(true_b))
+    levels = (
+        np.sort(streams.uniforms(Purpose.ITEMS, np.arange(size))) if draw else (np.arange(size) + 0.5) / size
+    )
+    if scenario.rolling:  # items are not written in order of difficulty
+        levels = levels[np.argsort(streams.uniforms(Purpose.WRITING, np.arange(size)))]
+    return Pools(bank, pool("FT", len(bank) + 1, difficulties(field_test, levels), given, scenario.flaws))
 
 
 def _names(prefix: str, size: int, given: PoolFile | None) -> list[str]:
@@ -77,15 +109,31 @@ def _names(prefix: str, size: int, given: PoolFile | None) -> list[str]:
 
 
 @kernel
-def is_right(exp_theta: float, hardness: float, draw: float) -> bool:
-    """The Rasch model: right with probability exp(theta) / (exp(theta) + exp(b))."""
-    return draw * (exp_theta + hardness) < exp_theta
-
-
-@kernel
-def _answer(true_b: Floats, items: Ints, key: int, examinee: int, theta: float) -> Ints:
-    source, exp_theta = stream(key, examinee), math.exp(theta)
+def _answer(
+    hardness: Floats,
+    flaw: Ints,
+    exp_dif: float,
+    exp_centre: float,
+    items: Ints,
+    key: int,
+    examinee: int,
+    theta: float,
+    group: int,
+    efforts: Floats,
+    row: int,
+) -> Ints:
+    """It is called for every examinee, and plain arguments pass faster than a named tuple."""
+    truth, source, exp_theta = (
+        Truth(hardness, flaw, exp_dif, exp_centre),
+        stream(key, examinee),
+        math.exp(theta),
+    )
     scores = np.empty(len(items), np.int8)
-    for k in range(len(items)):
-        scores[k] = is_right(exp_theta, math.exp(true_b[items[k]]), uniform(source, items[k]))
+    for k, item in enumerate(items):
+        effort = efforts[row, k] if efforts.shape[1] else 1.0
+        scores[k] = (
+            -1
+            if effort == NOT_REACHED
+            else is_right(truth, item, exp_theta, effort, group, uniform(source, item))
+        )
     return scores

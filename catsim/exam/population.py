@@ -9,21 +9,22 @@ from scipy.special import ndtri
 from calibration.arrays import Floats, Ints
 from catsim.exam.streams import Purpose, Streams
 from catsim.scenario.distributions import abilities
-from catsim.scenario.settings import Population
+from catsim.scenario.settings import Scenario
 
+ATTEMPT = 2**32
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class People(NamedTuple):
-    ids: Ints
+    keys: Ints  # person + ATTEMPT × earlier attempts
     group: Ints
     true_theta: Floats
     true_trait: Floats  # what statements measure; independent of ability within a group
 
 
-def draw_people(population: Population, streams: Streams, ids: Ints) -> People:
+def draw_people(scenario: Scenario, streams: Streams, keys: Ints) -> People:
     """Groups follow a golden-ratio sequence, so that any stretch of examinees keeps closely to the shares."""
-    groups = population.members
+    groups, (attempts, ids) = scenario.population.members, np.divmod(keys, ATTEMPT)
     edges = np.cumsum([group.share for group in groups])
     place = (streams.uniforms(Purpose.GROUP, np.zeros(1, ids.dtype)) + ids * _GOLDEN) % 1
     group = np.searchsorted(edges / edges[-1], place, side="right")
@@ -32,4 +33,5 @@ def draw_people(population: Population, streams: Streams, ids: Ints) -> People:
     for number, member in enumerate(groups):
         ability[group == number] = abilities(member, levels[group == number])
     mean, sd = np.array([member.trait_distribution for member in groups])[group].T
-    return People(ids, group, ability, mean + sd * ndtri(streams.uniforms(Purpose.TRAIT, ids)))
+    ability += attempts * (scenario.repeaters.gain if scenario.repeaters else 0)
+    return People(keys, group, ability, mean + sd * ndtri(streams.uniforms(Purpose.TRAIT, ids)))

@@ -22,8 +22,8 @@ class Shelf(NamedTuple):
     unused: Ints  # for each strand, a count
 
 
-def shelve(banked_b: Floats, strand: Ints, strands: int, start: float) -> Shelf:
-    """The whole bank, with each gap closed and at the starting ability."""
+def shelve(items: Ints, banked_b: Floats, strand: Ints, strands: int, start: float) -> Shelf:
+    """These items, with each gap closed and at the starting ability."""
     ends = np.arange(strands)
     b = np.concatenate([banked_b, np.full(strands, -np.inf), np.full(strands, np.inf)])
     strand_of = np.concatenate([strand, ends, ends])
@@ -31,7 +31,9 @@ def shelve(banked_b: Floats, strand: Ints, strands: int, start: float) -> Shelf:
     sizes = np.bincount(strand_of)
     above = np.cumsum(sizes) - sizes + np.bincount(strand_of[b < start])
     edges = np.column_stack([above - 1, above])
-    return Shelf(b[order], order.astype(np.int32), edges, edges.copy(), sizes - 2)
+    return Shelf(
+        b[order], np.append(items, [-1] * 2 * strands)[order].astype(np.int32), edges, edges.copy(), sizes - 2
+    )
 
 
 @lean_kernel

@@ -9,31 +9,40 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibration.arrays import Floats, Ints
+from calibration.arrays import Bools, Floats, Ints
 from catsim.exam.adaptive import AdaptiveTest, Scored, blank_scores
 from catsim.exam.clock import SECOND
+from catsim.exam.conduct import Conduct, draw_conduct, full_effort
 from catsim.exam.pools import Pools
 from catsim.exam.population import People, draw_people
+from catsim.exam.rescoring import rescore
 from catsim.exam.streams import Purpose, Streams
-from catsim.exam.timing import Times, draw_slots, draw_times
+from catsim.exam.timing import draw_slots, draw_times, total_times
+from catsim.scenario.living import Behaviour
 from catsim.scenario.settings import Scenario
 
 _TENTH = SECOND // 10
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Block:
     """Examinees whose scored tests were sat together; each array has a row for each."""
 
     people: People
+    conduct: Conduct
     scored: Scored
     slots: Ints
     provisional: Floats  # the ability estimate at each slot
-    times: Times
+    tenths: Ints  # of a second, at each position
+    total_tenths: Ints
+    rescored: Floats  # theta by true difficulties; NaN unless the bank takes in new items
+    test: AdaptiveTest | None
+    resat: "Block | None" = None  # the same examinees, after the bank changed
 
 
 class Examinee(NamedTuple):
-    id: int
+    id: int  # the sitting, in order of arrival
+    key: int  # the person and attempt, by which their draws are made
     group: int
     arrived_at: int
     block: Block
@@ -41,7 +50,7 @@ class Examinee(NamedTuple):
 
 
 class Sitting(NamedTuple):
-    """`items` (places in the field-test pool) and `scores` have an entry a slot."""
+    """`items` (places in the field-test pool) and `scores` (−1 if not reached) have an entry a slot."""
 
     examinee: Examinee
     started_at: int
@@ -54,30 +63,52 @@ class Exam:
     """The test as examinees meet it. Only this class answers items, so only it reads the truth."""
 
     def __init__(self, scenario: Scenario, pools: Pools, streams: Streams) -> None:
-        self._scenario, self._pool, self._streams = scenario, pools.field_test, streams
-        self._test = None
-        if scenario.test and scenario.bank:
-            self._test = AdaptiveTest(
-                scenario.test, scenario.bank.strands, pools.bank, pools.bank.true_b, streams
-            )
+        self._scenario, self._pools, self._streams = scenario, pools, streams
         self._answer_key = streams.key(Purpose.FIELD_TEST_ANSWER)
+        self._test: AdaptiveTest | None = None
+        self.set_bank(pools.first_bank, ~np.isnan(pools.first_bank))
 
-    def sit_block(self, ids: Ints) -> Block:
-        scenario, streams = self._scenario, self._streams
-        per_examinee = scenario.field_test.per_examinee
-        people = draw_people(scenario.population, streams, ids)
-        scored = self._test.sit(people) if self._test else blank_scores(len(ids), 1)
-        slots = draw_slots(streams, ids, scenario.scored_items[0], per_examinee)
-        answered = slots - np.arange(per_examinee)  # scored items before each slot
-        before_next = np.take_along_axis(
-            scored.provisional, np.minimum(answered, scored.length[:, None] - 1), 1
-        )
-        provisional = np.where(answered < scored.length[:, None], before_next, scored.theta[:, None])
-        times = draw_times(streams, ids, scored.length + per_examinee, scenario.operations.seconds_per_item)
-        return Block(people, scored, slots, provisional, times)
+    def set_bank(self, banked_b: Floats, active: Bools) -> None:
+        """Give the `active` items from now on. Both arrays run over the first bank and then the field-test pool."""
+        self.banked_b = banked_b
+        if self._scenario.test:
+            self._test = AdaptiveTest(self._scenario.test, self._pools, banked_b, active, self._streams)
+
+    def sit_block(self, keys: Ints) -> Block:
+        scenario, streams, count = self._scenario, self._streams, self._scenario.field_test.per_examinee
+        people = draw_people(scenario, streams, keys)
+        slots = draw_slots(streams, keys, *scenario.slot_positions, count)
+        seconds, behaves = scenario.operations.seconds_per_item, scenario.behaviour != Behaviour()
+        conduct = full_effort(len(keys))
+        if behaves:  # conduct depends on the times, so they come first, for the longest test there could be
+            tenths = draw_times(
+                streams, keys, np.full(len(keys), scenario.scored_items[1] + count, np.int32), seconds
+            )
+            conduct = draw_conduct(scenario.behaviour, streams, keys, slots, tenths)
+        scored = self._test.sit(people, conduct.scored) if self._test else blank_scores(len(keys), 1)
+        if not behaves:
+            tenths = draw_times(streams, keys, scored.length + count, seconds)
+        answered, lengths = slots - np.arange(count), scored.length[:, None]  # scored items before each slot
+        before_next = np.take_along_axis(scored.provisional, np.minimum(answered, lengths - 1), 1)
+        provisional = np.where(answered < lengths, before_next, scored.theta[:, None])
+        rescored: Floats = np.full(len(keys), np.nan)
+        if scenario.rolling and scenario.rolling.promote:
+            rescored = rescore(scored, self.banked_b, self._pools.every_item.true_b)
+        totals = total_times(tenths, scored.length, slots)
+        return Block(people, conduct, scored, slots, provisional, tenths, totals, rescored, self._test)
+
+    def seat(self, examinee: Examinee) -> Examinee:
+        """The examinee, with a scored test sat on today's bank."""
+        block = examinee.block
+        while block.test is not self._test:
+            block.resat = block.resat or self.sit_block(block.people.keys)
+            block = block.resat
+        return examinee if block is examinee.block else examinee._replace(block=block)
 
     def sit(self, examinee: Examinee, items: Ints, now: int) -> Sitting:
         """Complete a sitting, with these field-test items in its slots."""
         block, row = examinee.block, examinee.row
-        scores = self._pool.answer(items, self._answer_key, block.people, row)
-        return Sitting(examinee, now, block.times.total.item(row) * _TENTH, items, scores)
+        scores = self._pools.field_test.answer(
+            items, self._answer_key, block.people, row, block.conduct.slots
+        )
+        return Sitting(examinee, now, block.total_tenths.item(row) * _TENTH, items, scores)

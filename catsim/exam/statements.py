@@ -29,8 +29,8 @@ class Statements:
     def truth(self) -> dict[str, Floats]:
         return dict(zip(parameter_names(self.values.shape[1] - 1), self.values.T.copy(), strict=True))
 
-    def answer(self, items: Ints, key: int, people: People, row: int) -> Ints:
-        return _answer(self.values, items, key, people.ids.item(row), people.true_trait[row : row + 1])
+    def answer(self, items: Ints, key: int, people: People, row: int, effort: Floats) -> Ints:
+        return _answer(self.values, items, key, people.keys.item(row), people.true_trait[row : row + 1])
 
 
 def parameter_names(categories: int) -> list[str]:

@@ -28,6 +28,12 @@ class Purpose(IntEnum):
     TRAIT = 11
     ITEMS = 12
     CALIBRATION = 13
+    FLAW = 14
+    GUESSER = 15
+    GUESS = 16
+    RETURN = 17
+    AGE = 18
+    WRITING = 19
 
 
 class Streams:

@@ -1,7 +1,5 @@
 """Where the field-test slots lie in a sitting, and how long each response takes."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import ndtri
 
@@ -17,23 +15,24 @@ _FACTORS = np.exp(RESPONSE_SD * ndtri((np.arange(1024) + 0.5) / 1024))
 _FACTORS /= _FACTORS.mean()
 
 
-class Times(NamedTuple):
-    """In tenths of a second."""
-
-    response: Ints  # examinees × positions
-    total: Ints
+def draw_slots(streams: Streams, ids: Ints, first: int, last: int, slots: int) -> Ints:
+    """For each examinee, ascending positions from `first` to `last`. Those count from 1, and the result from 0."""
+    return _slots(streams.key(Purpose.SLOT), ids, last - first + 1, slots) + np.int32(first - 1)
 
 
-def draw_slots(streams: Streams, ids: Ints, scored_items: int, slots: int) -> Ints:
-    """For each examinee, ascending positions (from 0) among the first `scored_items + slots`."""
-    return _slots(streams.key(Purpose.SLOT), ids, scored_items + slots, slots)
-
-
-def draw_times(streams: Streams, ids: Ints, lengths: Ints, mean_seconds: float) -> Times:
+def draw_times(streams: Streams, ids: Ints, lengths: Ints, mean_seconds: float) -> Ints:
+    """Examinees × positions, in tenths of a second."""
     pace = 10 * mean_seconds * np.exp(PACE_SD * ndtri(streams.uniforms(Purpose.PACE, ids)) - PACE_SD**2 / 2)
-    times = Times(np.empty((len(ids), lengths.max()), np.int32), np.zeros(len(ids), np.int64))
-    _time(streams.key(Purpose.TIME), ids, lengths, pace, _FACTORS, times)
-    return times
+    return _times(streams.key(Purpose.TIME), ids, lengths, pace, _FACTORS)
+
+
+@kernel
+def total_times(tenths: Ints, scored_items: Ints, slots: Ints) -> Ints:
+    """Each sitting's length: to its last scored item or its last slot, whichever is later."""
+    totals = np.empty(len(tenths), np.int64)
+    for row in range(len(tenths)):
+        totals[row] = tenths[row, : max(scored_items[row] + slots.shape[1], slots[row, -1] + 1)].sum()
+    return totals
 
 
 @kernel
@@ -50,10 +49,12 @@ def _slots(key: int, ids: Ints, positions: int, slots: int) -> Ints:
 
 
 @kernel
-def _time(key: int, ids: Ints, lengths: Ints, pace: Floats, factors: Floats, times: Times) -> None:
+def _times(key: int, ids: Ints, lengths: Ints, pace: Floats, factors: Floats) -> Ints:
+    tenths = np.empty((len(ids), lengths.max()), np.int32)
     for row in range(len(ids)):
         source = stream(key, ids[row])
         for position in range(lengths[row]):
-            tenths = max(1, int(pace[row] * factors[pick(source, position, len(factors))] + 0.5))
-            times.response[row, position] = tenths
-            times.total[row] += tenths
+            tenths[row, position] = max(
+                1, int(pace[row] * factors[pick(source, position, len(factors))] + 0.5)
+            )
+    return tenths

@@ -1,5 +1,6 @@
 """Files of Rasch measures: people's abilities, and banks of items."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from calibration.arrays import Bools, Floats, Ints
 from catsim.formats.matching import places_in
 from catsim.formats.responses import ITEM, PERSON
 from catsim.formats.sheet import Column, Sheet, is_missing, key, read_sheet
+from catsim.formats.winsteps import ANCHOR_HEADER
 
 _THETA = ("theta", "ability", "measure", "thetahat", "thetaest", "wle", "mle", "logit", "estimate", "f1")
 _SE = (
@@ -21,6 +23,7 @@ _SE = (
     "thetase",
     "standarderror",
     "stderr",
+    "stderror",
     "error",
     "realse",
     "sef1",
@@ -29,9 +32,9 @@ _B = ("b", "difficulty", "measure", "trueb", "xsi", "location", "delta", "logit"
 _STRAND = ("strand", "group", "content", "contentarea", "domain", "category", "area")
 _MAX_LOGIT = 30
 
-# Columns that a Rasch bank may have only with these values.
-_NOT_RASCH = dict.fromkeys(("a", "a1", "alpha", "slope", "discrimination", "u"), 1)
-_NOT_RASCH |= dict.fromkeys(("c", "g", "guess", "guessing", "a2", "b2", "d2", "tau1", "t1", "step1"), 0)
+# Headings that a Rasch bank may have only with a value of 1, and only with one of 0.
+_ONE = re.compile(r"(irt|par|param)?(a1?|alpha|slope|disc|discrim\w*|u)(par|param|parameter|est)?")
+_ZERO = re.compile(r"(irt|par|param)?(c|g|guess\w*|[abd]2|tau1|t1|step1)(par|param|parameter|est)?")
 
 
 class Measures(NamedTuple):
@@ -44,6 +47,11 @@ class Measures(NamedTuple):
     se: Floats | None
     status: Floats  # Winsteps' codes; 1 in other files
     strands: list[str] | None
+    numbered: bool  # true for a Winsteps file, whose entries are its own
+
+    @property
+    def names_are_comments(self) -> bool:
+        return [column.name for column in self.sheet.columns] == ANCHOR_HEADER
 
     @property
     def extreme(self) -> Bools:
@@ -58,7 +66,7 @@ class Measures(NamedTuple):
         if self.names is None:
             return np.full(len(names), -1)
         places = places_in(self.names, names)
-        if (places < 0).all() and self.sheet.find("entry", ["entry"]):
+        if (places < 0).all() and self.numbered:
             return places_in([label.replace("|", " ").partition(" ")[0] for label in self.names], names)
         return places
 
@@ -67,7 +75,7 @@ def read_persons(path: Path, columns: Mapping[str, str] = {}) -> Measures:
     """A person may have several rows, if they agree. So a long response file with a theta column serves."""
     sheet = read_sheet(path)
     theta, se = sheet.require("theta", _THETA, columns), sheet.find("se", _SE, columns)
-    measures = _measures(sheet, _name_column(sheet, "person", PERSON, columns), theta, se, None)
+    measures = _measures(sheet, _name_column(sheet, "person", PERSON, columns, theta), theta, se, None)
     if measures.se is not None:
         sheet.refuse(measures.se < 0, lambda row: "the standard error is negative")
     return measures
@@ -78,38 +86,50 @@ def read_bank(path: Path, columns: Mapping[str, str] = {}) -> Measures:
     sheet = read_sheet(path)
     intercept = None if sheet.find("b", _B, columns) else sheet.find("d", ["d"])
     b = intercept or sheet.require("b", _B, columns)
-    if not (
-        sheet.find("entry", ["entry"]) or sheet.find("fit", ["infit"])
-    ):  # Winsteps' and our tables are Rasch
-        _require_rasch(sheet, _NOT_RASCH | ({} if intercept else {"d": 1}))
-    name_column = _name_column(sheet, "item", (*ITEM, "name", "id", "label"), columns)
+    _require_rasch(sheet, has_upper_d=intercept is None)
+    name_column = _name_column(sheet, "item", (*ITEM, "name", "id", "label"), columns, b)
     measures = _measures(sheet, name_column, b, None, sheet.find("strand", _STRAND, columns))
     return measures._replace(value=-measures.value) if intercept else measures
 
 
-def _require_rasch(sheet: Sheet, fixed: Mapping[str, int]) -> None:
-    for name, value in fixed.items():
-        column = sheet.find(name, [name])
-        if column and (wrong := np.abs(sheet.values(column, optional=True) - value) > 1e-3).any():
+def _require_rasch(sheet: Sheet, has_upper_d: bool) -> None:
+    headings = {key(column.name) for column in sheet.columns}
+    # Winsteps' G is a grouping, and its DISCRIM and our slope describe the fit of Rasch items.
+    descriptive = (
+        {"g", "discrim"} if {"entry", "measure"} <= headings else {"slope"} if "slopez" in headings else set()
+    )
+    for column in sheet.columns:
+        name = key(column.name)
+        value = (
+            1
+            if _ONE.fullmatch(name) or (name == "d" and has_upper_d)
+            else 0
+            if _ZERO.fullmatch(name)
+            else None
+        )
+        if value is None or name in descriptive:
+            continue
+        if (wrong := np.abs(sheet.values(column, optional=True) - value) > 1e-3).any():
             row = int(wrong.argmax())
             found = sheet.texts[sheet.cells(column)[row]]
             raise sheet.error(f"this is not a Rasch bank: {column.name} is {found}, not {value}", row)
 
 
-def _name_column(sheet: Sheet, role: str, usual: Sequence[str], chosen: Mapping[str, str]) -> Column | None:
+def _name_column(
+    sheet: Sheet, role: str, usual: Sequence[str], chosen: Mapping[str, str], value: Column
+) -> Column | None:
     """The user's choice names a column of the response file, which this one need not have."""
     names = [key(chosen[role])] if role in chosen else []
-    first = sheet.columns[0]
-    is_text = first.name == "column 1" or np.isnan(sheet.numbers[sheet.cells(first)]).all()
-    return sheet.find(role, [*names, *usual]) or (
-        first if is_text and key(first.name) not in _STRAND else None
-    )
+    others = [
+        c for c in sheet.columns if c is not value and key(c.name) not in (*_STRAND, *_SE, *"acdgu", "a1")
+    ]
+    return sheet.find(role, [*names, *usual]) or sheet.id_column(others)
 
 
 def _measures(
     sheet: Sheet, name: Column | None, value: Column, se: Column | None, strand: Column | None
 ) -> Measures:
-    entry = sheet.find("entry", ["entry"])
+    entry = sheet.find("entry", ["entry"]) if name is None or key(name.name) in ("name", "entry") else None
     status = sheet.find("status", ("st", "status")) if entry else None
     values = sheet.values(value, optional=True)
     sheet.refuse(
@@ -141,4 +161,5 @@ def _measures(
         se=None if errors is None else errors[rows],
         status=sheet.values(status)[rows] if status else np.ones(len(rows)),
         strands=texts(strand) if strand else None,
+        numbered=entry is not None,
     )

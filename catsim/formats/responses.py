@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 _PEOPLE = ("person", "examinee", "candidate", "student", "respondent", "subject", "participant")
 PERSON = ("id", *(f"{word}id" for word in _PEOPLE[1:] + _PEOPLE[:1]), *_PEOPLE, "name", "entry")
-ITEM = ("item", "itemid", "itemname", "question", "questionid", "statement")
-SCORE = ("resp", "score", "response", "correct", "answer", "rating", "value")
+ITEM = ("item", "itemid", "itemname", "itemno", "itemcode", "question", "questionid", "statement")
+SCORE = ("resp", "score", "correct", "response", "answer", "rating", "value")
 ROLES = ("person", "item", "score", "theta", "se", "b", "strand")
 
 # Headings that describe a person, though their values may look like scores.
@@ -113,9 +113,11 @@ def read_responses(path: Path, layout: Layout, highest: int) -> ResponseFile:
             sheet.require("item", ITEM, layout.columns),
             sheet.require("score", ("score", *SCORE), layout.columns),
         )
+        if sum(key(column.name) in SCORE for column in sheet.columns) > 1:
+            notes.append(f"Scores were read from {score.name}. For another column, use --column score=NAME.")
         cells = _long(sheet, person, item, score, layout, missing, notes)
     else:
-        person = person or _unnamed_ids(sheet, scores, missing, highest)
+        person = person or _unnamed_ids(sheet, scores, highest)
         others = [column for column in sheet.columns if column is not person and column is not group]
         cells = _wide(sheet, person, _item_columns(sheet, others, layout, scores, missing, notes), missing)
     values = scores[cells.codes]
@@ -136,8 +138,8 @@ def read_responses(path: Path, layout: Layout, highest: int) -> ResponseFile:
         persons=len(cells.persons),
         items=len(cells.items),
     )
-    if sheet.empty_rows:
-        notes.append(f"Skipped {counted(sheet.empty_rows, 'empty row')}.")
+    if sheet.skipped_rows:
+        notes.append(f"Skipped {counted(sheet.skipped_rows, 'empty or summary row')}.")
     silent = np.bincount(responses.person, minlength=responses.persons) == 0
     if silent.any():
         notes.append(f"{counted(silent.sum(), 'person')} gave no response: {listed(cells.persons, silent)}.")
@@ -209,12 +211,16 @@ def _wide(sheet: Sheet, person: Column | None, columns: list[Column], missing: B
     )
 
 
-def _unnamed_ids(sheet: Sheet, scores: Floats, missing: Bools, highest: int) -> Column | None:
-    """The first column, if it has no heading or its cells cannot be scores, and they all differ."""
-    first = sheet.columns[0]
-    codes = sheet.cells(first)
-    like_scores = (scores[codes] <= highest).all() and first.name != "column 1"
-    return None if like_scores or missing[codes].any() or len(np.unique(codes)) < len(codes) else first
+def _unnamed_ids(sheet: Sheet, scores: Floats, highest: int) -> Column | None:
+    """A column of ids under an unusual heading. Its cells cannot all be scores, unless it has no heading."""
+    unlike_scores = (
+        column
+        for column in sheet.columns
+        if not _NOT_AN_ITEM.fullmatch(key(column.name))
+        and len(column.codes) + 1 >= len(sheet)
+        and (column.name == "column 1" or not (scores[sheet.cells(column)] <= min(highest, _MAX_CODES)).all())
+    )
+    return sheet.id_column(unlike_scores)
 
 
 def _item_columns(
@@ -222,7 +228,7 @@ def _item_columns(
 ) -> list[Column]:
     def could_be_item(column: Column) -> bool:
         codes = sheet.cells_except(column, missing)[1]
-        described = _NOT_AN_ITEM.fullmatch(key(column.name)) or key(column.name) in PERSON
+        described = _NOT_AN_ITEM.fullmatch(key(column.name)) or key(column.name) in (*PERSON, "column1")
         mostly_numbers = 2 * np.isnan(scores[codes]).sum() <= len(codes)
         return not described and mostly_numbers and len(np.unique(codes)) <= _MAX_CODES
 

@@ -21,6 +21,8 @@ MAX_COLUMNS = 100_000
 
 _CHUNK_CELLS = 200_000
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b")
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "sd"}
 _GUARDED = re.compile(r"""^'(?=[-=+@])|^="(.*)"$""")  # how spreadsheets are told that a cell is text
 
 
@@ -51,7 +53,7 @@ class Sheet:
     columns: list[Column]
     texts: list[str]  # every different cell; code 0 is the blank one
     row_numbers: Ints  # as a spreadsheet shows them
-    empty_rows: int  # left out
+    skipped_rows: int  # empty ones, and those headed Total, Mean or the like
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -87,6 +89,21 @@ class Sheet:
         raise self.error(
             f"no column is named {name}. {suggestion(name, (c.name for c in self.columns[:50]))}"
         )
+
+    def id_column(self, columns: Iterable[Column]) -> Column | None:
+        """The first whose cells are all different words or whole numbers. Unheaded row names are the last resort."""
+        for column in sorted(columns, key=lambda column: column.name == "column 1"):
+            if len(column.codes) + 1 >= len(self) and len(codes := np.unique(self.cells(column))) == len(
+                self
+            ):
+                numbers = self.numbers[codes]
+                if (
+                    codes[0]
+                    and not ((numbers % 1 > 0) | (numbers < 0)).any()
+                    and not _DATE.match(self.texts[codes[0]])
+                ):
+                    return column
+        return None
 
     def with_rows(self, rows: Ints) -> "Sheet":
         """The same headings, for naming only these rows in messages."""
@@ -178,7 +195,7 @@ def read_sheet(path: Path, source: Source | None = None) -> Sheet:
         if set(map(len, chunk)) != {width}:
             chunk = [_evened(path, line, row, width) for line, row in zip(lines.tolist(), chunk, strict=True)]
         codes = coder.encode(chunk, width)
-        filled = np.flatnonzero(codes.any(axis=1))
+        filled = np.flatnonzero(codes.any(axis=1) & ~np.isin(codes[:, 0], coder.summaries))
         by_column = codes[filled].T.copy()
         usual = usual or [
             Counter(column[:SAMPLE].tolist() or [0]).most_common(1)[0][0] for column in by_column
@@ -206,6 +223,16 @@ class _Coder:
         self.texts: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
         self._written: dict[str, int] = defaultdict(count().__next__)
         self._tidied = np.empty(0, np.int32)
+
+    @property
+    def summaries(self) -> list[int]:
+        forms = (
+            form(word) + end
+            for word in _SUMMARIES
+            for form in (str.lower, str.upper, str.title)
+            for end in ("", ":")
+        )
+        return [self.texts[text] for text in forms if text in self.texts]
 
     def encode(self, rows: list[Sequence[str]], width: int) -> Ints:
         written = np.fromiter(
@@ -247,7 +274,7 @@ def _find_header(path: Path, sample: list[Sequence[str]]) -> tuple[int, list[str
     for name, times in Counter(filter(None, header)).most_common(1):
         if times > 1:
             raise CatsimError(
-                f"{path}, row {at + 1}: two columns are headed {name}. Each needs a name of its own."
+                f"{path}, row {at + 1}: two columns are headed {name}. Is the row of headings missing?"
             )
     return at, header
 

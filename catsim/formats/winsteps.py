@@ -9,6 +9,8 @@ from catsim.errors import CatsimError
 Lines = Iterable[tuple[int, str]]
 Numbered = Iterator[tuple[int, list[str]]]  # the header, then each row with its line's number
 
+ANCHOR_HEADER = ["entry", "measure", "name"]
+
 _MAX_ENTRY = 5_000_000
 _HEADER = re.compile(r"\s*;\s*ENTRY +MEASURE ", re.IGNORECASE)
 _ANCHOR = re.compile(r"\s*(\d{1,9})(?:-(\d{1,9}))?[ \t]+([-+−]?[\d.,]+)\s*(?:;\s*(.*))?")
@@ -40,7 +42,7 @@ def _measures(path: Path, lines: Lines) -> Numbered:
 
 def _anchors(path: Path, lines: Lines) -> Numbered:
     """An IAFILE or PAFILE: an entry or a range of them, a measure, and perhaps a name as a comment."""
-    yield 0, ["entry", "measure", "name"]
+    yield 0, ANCHOR_HEADER
     entries = 0
     for number, line in lines:
         if not _is_comment(line):
@@ -66,8 +68,9 @@ def _strings(path: Path, lines: Lines) -> Numbered:
 
 
 def anchor_text(names: Sequence[str], measures: Sequence[float | None]) -> str:
-    """An IAFILE, with items numbered in order. One without a measure is left out."""
-    rows = enumerate(zip(names, measures, strict=True), 1)
+    """An IAFILE, with items numbered in order unless their names are numbers. One without a measure is left out."""
+    entries = names if all(map(str.isdecimal, names)) else range(1, len(names) + 1)
+    rows = zip(entries, zip(names, measures, strict=True), strict=True)
     return "".join(
         f"{entry}\t{b:.4f}\t; {' '.join(name.split())}\n" for entry, (name, b) in rows if b is not None
     )

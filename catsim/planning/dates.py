@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from calibration.arrays import Ints
+from catsim.planning.pilot import mean_items
 from catsim.programme.calendar import Calendar
 from catsim.scenario.fields import MAX_YEARS
 from catsim.scenario.settings import Scenario
@@ -24,7 +25,7 @@ class Schedule:
         self.seats_bind = False
         self._finished = arrived[1:]
         if daily.max() > _capacity(scenario, longest):
-            room = np.cumsum(np.append(0, (daily > 0) * _capacity(scenario, _mean_items(scenario))))
+            room = np.cumsum(np.append(0, (daily > 0) * _capacity(scenario, mean_items(scenario))))
             self._finished = (room + np.minimum.accumulate(arrived - room))[1:]
             self.seats_bind = bool((arrived[1:] - self._finished).max() > daily.max())
 
@@ -47,13 +48,3 @@ def _capacity(scenario: Scenario, items: float) -> float:
     hours = items * operations.seconds_per_item / 3600
     starts = min(24 / hours, max(1, (operations.hours[1] - operations.hours[0]) / hours + 0.6))
     return (operations.seats or np.inf) * starts
-
-
-def _mean_items(scenario: Scenario) -> float:
-    """No formula gives an adaptive test's length, so some examinees sit it."""
-    from catsim.exam.pools import build_pools
-    from catsim.exam.sitting import Exam
-    from catsim.exam.streams import Streams
-
-    block = Exam(scenario, build_pools(scenario), Streams(scenario.seed)).sit_block(np.arange(1, 5001))
-    return float(block.scored.length.mean()) + scenario.field_test.per_examinee

@@ -13,11 +13,11 @@ from calibration.arrays import Floats, Ints
 from catsim.errors import CatsimError, counted
 from catsim.planning.assurance import Design, least
 from catsim.planning.dates import LEVELS, Schedule
-from catsim.planning.precision import cases_for
+from catsim.planning.pilot import invalid_share
 from catsim.scenario import Scenario, load
-from catsim.scenario.distributions import difficulties, quantiles
+from catsim.scenario.distributions import cases_for, difficulties, quantiles
 from catsim.scenario.fields import MAX_EXAMINEES, MAX_ITEMS
-from catsim.scenario.forms import ANCHOR_DESIGNS, pool_size, rarest_rate
+from catsim.scenario.forms import ANCHOR_DESIGNS, live_size, rarest_rate
 from catsim.scenario.settings import Difficulty, Population
 from catsim.tables.table import Table
 
@@ -39,17 +39,21 @@ def plan(
     se: float | None = None,
     examinees: Sequence[int] = (),
     assurance: float = 0.95,
-    invalid: float = 0.0,
+    invalid: float | None = None,
 ) -> Plan:
     """The examinees who give every item its `valid_cases`, or its `se`; or what these `examinees` give.
 
     The design is the scenario's, or `per_examinee` of a `pool` at random. `invalid` is the share of sittings
-    that do not count. `examinees` and `assurance` in the table are for that design's own seeding.
+    that do not count; by default what the scenario's rules reject.
+    `examinees` and `assurance` in the table are for that design's own seeding.
     """
     sizes = {"field_test.size": pool, "field_test.per_examinee": per_examinee}
     loaded = (
         None if scenario is None else load(scenario, {key: n for key, n in sizes.items() if n is not None})
     )
+    invalid = invalid_share(loaded) if invalid is None else invalid
+    if loaded and se is None and not (valid_cases or examinees):
+        se = loaded.calibration.target_se
     _check(valid_cases, se, examinees, assurance, invalid)
     planner = _Planner(loaded, _designs(loaded, pool, per_examinee, invalid), assurance)
     if se is not None:
@@ -90,7 +94,7 @@ def _designs(
             scenario.field_test.seeding: Design(max(forms, 1), rarest_rate(scenario), invalid, balanced=True)
         }
     if scenario:
-        pool, per_examinee = pool_size(scenario), scenario.field_test.per_examinee
+        pool, per_examinee = live_size(scenario), scenario.field_test.per_examinee
     if pool is None or per_examinee is None:
         raise CatsimError("Give a scenario, or both --pool and --per-examinee.")
     if not 1 <= per_examinee <= pool <= MAX_ITEMS:
@@ -125,7 +129,11 @@ class _Planner:
         scenario = self._scenario
         if scenario and scenario.field_test.model != "rasch":
             raise CatsimError("No formula gives a statement's SE. Compare sample sizes with `catsim study`.")
-        pool = difficulties(scenario.field_test) if scenario else quantiles(Difficulty(), self._own.items)
+        pool = (
+            difficulties(scenario.field_test, (np.arange(self._own.items) + 0.5) / self._own.items)
+            if scenario
+            else quantiles(Difficulty(), self._own.items)
+        )
         b = np.unique(
             [pool.min(), *range(math.ceil(pool.min() + 0.2), math.floor(pool.max() - 0.2) + 1), pool.max()]
         )
@@ -145,7 +153,10 @@ class _Planner:
             seeding: least(partial(lambda d, n: chances(d, n) >= levels, design))
             for seeding, design in self._designs.items()
         }
-        own = needed[self._seeding]
+        own = needed[self._seeding].copy()
+        targeted = _by_precision(all_cases, self._own)
+        if scenario and scenario.field_test.seeding == "precision":
+            own[:, -1] = targeted
         columns = {
             "valid_cases": np.append(each, kinds[-1]),
             "examinees": own[0],
@@ -154,6 +165,9 @@ class _Planner:
         columns |= {"difficulty": np.append(b, np.nan)} | _by_seeding(
             "examinees", {s: n[0] for s, n in needed.items()}
         )
+        columns["precision_examinees"] = np.array([None] * len(b) + [targeted])
+        if own[0, -1] == targeted:
+            columns["assurance"][-1] = np.nan
         return self._recommend(Table.of(columns | self._dates(own[1:].T)), -1, f"an SE of {se:g}")
 
     def given_examinees(self, examinees: Ints, cases: Ints) -> Plan:
@@ -190,14 +204,22 @@ class _Planner:
 
     def _recommend(self, table: Table, place: int, goal: str) -> Plan:
         row = list(table)[place]
-        words = f"Plan for {counted(row['examinees'], 'examinee')} to give every item {goal}, with {self._assured}"
+        words = f"Plan for {counted(row['examinees'], 'examinee')} to give every item {goal}"
+        if row["assurance"] is not None:
+            words += f", with {self._assured}"
         if row.get("p90_date"):
             words += f", by about {row['p90_date']}"
         if self._schedule and self._schedule.seats_bind:
             words += " (seats are the bottleneck)"
-        if row.get("balanced_examinees", math.inf) < row["examinees"]:
-            words += f"; balanced seeding needs {row['balanced_examinees']:,}"
+        for seeding in ("balanced", "precision"):
+            if row.get(f"{seeding}_examinees", math.inf) < row["examinees"]:
+                words += f"; {seeding} seeding needs {'about ' * (seeding == 'precision')}{row[f'{seeding}_examinees']:,}"
         return Plan(table, f"{words}.")
+
+
+def _by_precision(cases: Ints, design: Design) -> int:
+    """Precision seeding spends each slot on a needed case. Matching gains about what its random share loses."""
+    return math.ceil(max(float(cases.mean()) / design.rate, float(cases.max())) / (1 - design.invalid))
 
 
 def _by_seeding(name: str, figures: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from calibration.arrays import Floats, Ints
 from catsim.exam.clock import DAY, HOUR
+from catsim.scenario.fields import MAX_YEARS
 from catsim.scenario.settings import Operations
 
 _EPOCH = date(1970, 1, 1)
@@ -20,6 +21,8 @@ class Calendar:
         self._expected = self.expected_by_day(366)
         self._open = (0, 0)  # the last opening period asked about
         self.start = self._first_day * DAY
+        days = (operations.end - operations.start).days + 1 if operations.end else 2 * 365 * MAX_YEARS
+        self.end = self.start + days * DAY
 
     def time_of(self, volume: Floats) -> Ints:
         """The moments by which these numbers of arrivals (ascending) are expected.

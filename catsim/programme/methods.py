@@ -7,6 +7,7 @@ import numpy as np
 from calibration import DataError, Responses, rasch
 from calibration.arrays import Bools, Floats, Ints
 from catsim.exam.statements import parameter_names
+from catsim.programme.screens import screen
 from catsim.scenario.settings import Scenario
 from catsim.store.records import Cases, Estimates, Results
 
@@ -56,7 +57,10 @@ def _rasch(scenario: Scenario, cases: Cases, banked_b: Floats) -> Results:
     b, se, valid_cases, extreme = fit.b[due], fit.se[due], fit.valid_cases[due], fit.extreme[due]
     figures = np.array([b, se, b - _Z * se, b + _Z * se, b * np.nan, b * np.nan])
     flags = {"extreme": extreme, "not converged": np.full(new.items, not converged)}
-    statistics = rasch.item_fit(new, b, fit.abilities)._asdict()
+    item_fit = rasch.item_fit(new, b, fit.abilities)
+    statistics = item_fit._asdict()
+    if scenario.screens:
+        statistics |= screen(scenario.screens, new, b, fit.abilities, item_fit, cases.group)
     return Results(
         _long(["b"], figures[:, :, None], valid_cases, flags), item_fit=statistics, converged=converged
     )

@@ -1,7 +1,7 @@
 """The event model: examinees arrive, wait for a seat, sit the test and finish; calibrations fire."""
 
 from collections.abc import Callable, Generator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import simpy
@@ -10,14 +10,11 @@ from calibration.arrays import Ints
 from catsim.exam.pools import Pools
 from catsim.exam.sitting import Exam, Examinee, Sitting
 from catsim.exam.streams import Purpose, Streams
-from catsim.programme.arrivals import arrivals
+from catsim.programme.arrivals import Arrivals
 from catsim.programme.calendar import Calendar
 from catsim.programme.methods import calibrate
-from catsim.programme.publication import Publication, WholePool
-from catsim.programme.seeding import Seeding, seeding_policy
-from catsim.programme.trigger import Due, Thresholds, Trigger
-from catsim.programme.validity import EveryResponse, Validity
-from catsim.scenario.forms import pool_size
+from catsim.programme.policies import Policies
+from catsim.programme.trigger import Due
 from catsim.scenario.settings import Scenario
 from catsim.store.records import Calibration, Store
 
@@ -27,27 +24,11 @@ Progress = Callable[[float, str], None]  # the share done, and a few words on wh
 _REPORT_EVERY = 512  # examinees
 
 
-class Policies(NamedTuple):
-    seeding: Seeding
-    validity: Validity
-    trigger: Trigger
-    publication: Publication
-
-
-def choose_policies(scenario: Scenario, streams: Streams) -> Policies:
-    field_test, size = scenario.field_test, pool_size(scenario)
-    return Policies(
-        seeding=seeding_policy(scenario, streams),
-        validity=EveryResponse(field_test.per_examinee),
-        trigger=Thresholds(size, scenario.calibration.valid_cases),
-        publication=WholePool(size),
-    )
-
-
 class Programme:
     """One pass through a scenario, recorded in `store`.
 
     `analyses` are scenarios that differ only in how they calibrate. Each is applied whenever items come due.
+    It ends after `operations.examinees` or on `operations.end`, or without either when nothing more can come due.
     """
 
     def __init__(
@@ -57,12 +38,15 @@ class Programme:
         self.analyses, self.streams, self.store = analyses, streams, store
         self.seeding, self.validity, self.trigger, self.publication = policies
         self.exam = Exam(scenario, pools, streams)
-        self.banked_b = pools.bank.true_b
         self.calendar = Calendar(scenario.operations)
+        self.arrivals = Arrivals(scenario, self.exam, self.calendar, streams)
         self.clock = simpy.Environment(self.calendar.start)
         self.seats = simpy.Resource(self.clock, scenario.operations.seats or 2**62)
-        self.limit = scenario.operations.examinees
-        self.finished = 0
+        self.limit, self.open_ended = scenario.operations.examinees, not scenario.operations.is_bounded
+        self.seated = self.finished = 0
+        self.first_examinee = np.zeros(
+            len(pools.field_test), int
+        )  # who could have seen each item; 0 until it is live
         self.ended = self.clock.event()
 
     @property
@@ -71,24 +55,27 @@ class Programme:
 
     def run(self, progress: Progress) -> None:
         self.progress = progress
-        self.store.add_event(self.now, "opened")
-        self.clock.process(self.publish())
-        self.clock.process(self.admit())
+        self.store.add_events(self.now, {"opened": None})
+        for process in (self.close_on_time(), self.publish(), self.admit()):
+            self.clock.process(process)
         self.clock.run(self.ended)
-        self.store.add_event(self.now, "closed")
+        self.store.add_events(self.now, {"closed": None})
 
     def publish(self) -> Process:
-        live: Ints = np.empty(0, np.int32)
-        for release in self.publication.releases(self.now):
-            if release.time > self.now:
-                yield self.clock.timeout(release.time - self.now)
-            self.seeding.publish(release.live)
-            self.store.add_event(self.now, "seeded", np.setdiff1d(release.live, live))
-            self.store.add_event(self.now, "withdrawn", np.setdiff1d(live, release.live))
-            live = release.live
+        for time in self.publication.dates(self.now):
+            if time > self.now:
+                yield self.clock.timeout(time - self.now)
+            if self.ended.triggered:
+                return
+            live, events, bank = self.publication.release()
+            self.seeding.publish(live)
+            self.first_examinee[live[self.first_examinee[live] == 0]] = self.seated + 1
+            self.store.add_events(self.now, events)
+            if bank:
+                self.exam.set_bank(*bank)
 
     def admit(self) -> Process:
-        for examinee in arrivals(self.exam, self.calendar, self.streams, self.limit):
+        for examinee in self.arrivals:
             yield self.clock.timeout(max(0, examinee.arrived_at - self.now))
             # Seats go in order of arrival, so only the head of the queue needs a process of its own.
             if self.seats.queue:
@@ -100,41 +87,62 @@ class Programme:
             yield seat
             if closed := self.calendar.until_open(self.now):
                 yield self.clock.timeout(closed)
-            sitting = self.sit(examinee)
+            sitting = self.sit(self.exam.seat(examinee))
             yield self.clock.timeout(sitting.duration)
         if not self.ended.triggered:
-            self.record(sitting)
+            self.record(sitting, self.now)
 
     def sit(self, examinee: Examinee) -> Sitting:
-        items = self.seeding.choose(examinee.id, examinee.group, examinee.block.provisional[examinee.row])
+        _, key, group, _, block, row = examinee
+        self.seated += 1
+        items = self.seeding.choose(key, group, block.provisional[row], block.slots[row])
         return self.exam.sit(examinee, items, self.now)
 
-    def record(self, sitting: Sitting) -> None:
+    def record(self, sitting: Sitting, now: int) -> None:
         verdicts = self.validity.judge(sitting)
         self.store.add_sitting(sitting, verdicts)
+        self.arrivals.follow_up(sitting, now)
         self.finished += 1
-        if due := self.trigger.count(sitting.items, verdicts):
+        due = self.trigger.count(sitting, verdicts, now)
+        if due and due.time > now:
+            self.clock.process(self.turn_around(due))
+        elif due:
             self.calibrate(due)
-            if self.limit is None and self.share_done() == 1:
-                self.ended.succeed()
-        if self.finished == self.limit:
-            if due := self.trigger.close():
-                self.calibrate(due)
-            self.ended.succeed()
+        if self.finished == self.limit or (due and self.open_ended and self.trigger.progress == 1):
+            self.close()
         if self.finished % _REPORT_EVERY == 0:
-            self.progress(self.share_done(), f"{self.finished:,} examinees")
+            self.report(0, "")
+
+    def turn_around(self, due: Due) -> Process:
+        yield self.clock.timeout(due.time - self.now)
+        if not self.ended.triggered:
+            self.calibrate(due)
 
     def calibrate(self, due: Due) -> None:
-        def report(share: float, words: str) -> None:
-            self.progress(self.share_done(), f"{self.finished:,} examinees, {words}")
-
-        report(0, "calibrating")
-        cases, seed = self.store.cases(due.items), self.streams.key(Purpose.CALIBRATION) + self.finished
+        self.report(0, "calibrating")
+        items: Ints = np.sort(due.items)
+        cases = self.store.cases(items, since=int(self.first_examinee[items].min()))
+        seed = self.streams.key(Purpose.CALIBRATION) + self.finished
         for number, scenario in enumerate(self.analyses):
-            results = calibrate(scenario, cases, self.banked_b, seed, report)
+            results = calibrate(scenario, cases, self.exam.banked_b, seed, self.report)
             self.store.add_calibration(
-                Calibration(number, scenario, self.now, due.threshold, self.finished, due.items, results)
+                Calibration(number, scenario, self.now, due.threshold, self.finished, items, results)
             )
+        self.store.add_events(self.now, self.publication.review(items, results))
 
-    def share_done(self) -> float:
-        return self.finished / self.limit if self.limit else self.trigger.progress
+    def close_on_time(self) -> Process:
+        yield self.clock.timeout(self.calendar.end - self.now)
+        self.close()
+
+    def close(self) -> None:
+        if not self.ended.triggered:
+            if self.finished and (due := self.trigger.close(self.now)):
+                self.calibrate(due)
+            self.ended.succeed()
+
+    def report(self, _: float, doing: str) -> None:
+        elapsed = (self.now - self.calendar.start) / (self.calendar.end - self.calendar.start)
+        share = (
+            self.trigger.progress if self.open_ended else max(elapsed, self.finished / (self.limit or np.inf))
+        )
+        self.progress(share, f"{self.finished:,} examinees{doing and ', '}{doing}")

@@ -6,24 +6,15 @@ import numpy as np
 
 from calibration.arrays import Bools, Floats, Ints
 from calibration.compiled import kernel
-from catsim.exam.streams import Purpose, Streams, pick, stream
-from catsim.scenario.forms import forms
-from catsim.scenario.settings import Scenario
+from catsim.exam.streams import pick, stream
 
 
 class Seeding(Protocol):
     def publish(self, live: Ints) -> None:
         """From now on, choose among these items."""
 
-    def choose(self, examinee: int, group: int, provisional: Floats) -> Ints:
-        """A different item for each slot, given the ability estimate at each."""
-
-
-def seeding_policy(scenario: Scenario, streams: Streams) -> Seeding:
-    key = streams.key(Purpose.SEEDING)
-    if by_group := forms(scenario):
-        return FormSeeding(key, by_group)
-    return BalancedSeeding(key) if scenario.field_test.seeding == "balanced" else RandomSeeding(key)
+    def choose(self, examinee: int, group: int, provisional: Floats, slots: Ints) -> Ints:
+        """A different item for each slot, given the ability estimate at each and its position."""
 
 
 class RandomSeeding:
@@ -35,7 +26,7 @@ class RandomSeeding:
     def publish(self, live: Ints) -> None:
         self._live, self._taken = live, np.zeros(len(live), bool)
 
-    def choose(self, examinee: int, group: int, provisional: Floats) -> Ints:
+    def choose(self, examinee: int, group: int, provisional: Floats, slots: Ints) -> Ints:
         return _sample(self._live, self._taken, len(provisional), self._key, examinee)
 
 
@@ -48,7 +39,7 @@ class BalancedSeeding:
     def publish(self, live: Ints) -> None:
         self._deck, self._dealt = live.copy(), 0
 
-    def choose(self, examinee: int, group: int, provisional: Floats) -> Ints:
+    def choose(self, examinee: int, group: int, provisional: Floats, slots: Ints) -> Ints:
         items = _deal(self._deck, self._dealt, len(provisional), self._key, examinee)
         self._dealt = (self._dealt + len(items)) % len(self._deck)
         return items
@@ -64,8 +55,8 @@ class FormSeeding:
         for shuffler, form in self._forms:
             shuffler.publish(form)
 
-    def choose(self, examinee: int, group: int, provisional: Floats) -> Ints:
-        return self._forms[group][0].choose(examinee, group, provisional)
+    def choose(self, examinee: int, group: int, provisional: Floats, slots: Ints) -> Ints:
+        return self._forms[group][0].choose(examinee, group, provisional, slots)
 
 
 @kernel

@@ -7,11 +7,14 @@ import numpy as np
 
 from calibration.arrays import Ints
 from calibration.compiled import kernel
+from catsim.exam.sitting import Sitting
+from catsim.programme.interim import CASES, NEEDED, Interim
 
 
 class Due(NamedTuple):
-    items: Ints
+    items: list[int]
     threshold: int | None  # None when the examinees ran out
+    time: int
 
 
 class Trigger(Protocol):
@@ -19,10 +22,10 @@ class Trigger(Protocol):
     def progress(self) -> float:
         """From 0, to 1 when nothing more will come due."""
 
-    def count(self, items: Ints, verdicts: Ints) -> Due | None:
-        """Take in one sitting's field-test items, with the validity policy's verdict on each."""
+    def count(self, sitting: Sitting, verdicts: Ints, now: int) -> Due | None:
+        """Take in a finished sitting, with the validity policy's verdict on each slot."""
 
-    def close(self) -> Due | None:
+    def close(self, now: int) -> Due | None:
         """What is due because no more examinees will come."""
 
 
@@ -39,17 +42,44 @@ class Thresholds:
     def progress(self) -> float:
         return int(self._cases.min()) / self._ahead[-1] if self._ahead else 1.0
 
-    def count(self, items: Ints, verdicts: Ints) -> Due | None:
-        self._short -= _add_cases(self._cases, items, verdicts, self._ahead[0] if self._ahead else 0)
+    def count(self, sitting: Sitting, verdicts: Ints, now: int) -> Due | None:
+        self._short -= _add_cases(self._cases, sitting.items, verdicts, self._ahead[0] if self._ahead else 0)
         self._just_fired = self._short == 0
         if not self._just_fired:
             return None
         threshold = self._ahead.pop(0)
         self._short = int((self._cases < self._ahead[0]).sum()) if self._ahead else len(self._cases)
-        return Due(np.arange(len(self._cases)), threshold)
+        return Due(list(range(len(self._cases))), threshold, now)
 
-    def close(self) -> Due | None:
-        return None if self._just_fired else Due(np.arange(len(self._cases)), None)
+    def close(self, now: int) -> Due | None:
+        return None if self._just_fired else Due(list(range(len(self._cases))), None, now)
+
+
+class TargetPrecision:
+    """The whole pool is due once: when every item has its target SE and its least number of cases."""
+
+    def __init__(self, interim: Interim, threshold: int | None) -> None:
+        self._interim, self._threshold, self._pool = interim, threshold, list(range(len(interim.items)))
+        self._fired = self._just_fired = False
+
+    @property
+    def progress(self) -> float:
+        items = self._interim.items
+        return (
+            1.0
+            if self._fired
+            else float((items[:, CASES] / (items[:, CASES] + items[:, NEEDED].clip(0))).min())
+        )
+
+    def count(self, sitting: Sitting, verdicts: Ints, now: int) -> Due | None:
+        self._just_fired = self._interim.add(sitting, verdicts) and not (
+            self._interim.unfinished or self._fired
+        )
+        self._fired |= self._just_fired
+        return Due(self._pool, self._threshold, now) if self._just_fired else None
+
+    def close(self, now: int) -> Due | None:
+        return None if self._just_fired else Due(self._pool, None, now)
 
 
 @kernel

@@ -4,16 +4,18 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from catsim.scenario.fields import MAX_EXAMINEES, MAX_YEARS
+from catsim.scenario.fields import MAX_EXAMINEES, MAX_ITEMS, MAX_YEARS
 from catsim.scenario.forms import ANCHOR_DESIGNS, anchor_blocks, pool_size, rarest_rate
 from catsim.scenario.settings import Bank, Scenario
+
+_RASCH_ONLY = ("rolling", "behaviour", "flaws", "screens")
 
 Problem = tuple[str, str]  # a dotted key, and what is wrong with it
 
 
 def problems(scenario: Scenario) -> list[Problem]:
     """Those of the first check to find any, since each relies on the ones before."""
-    for check in (_sections, _content, _seeding, _statements, _volume):
+    for check in (_sections, _content, _seeding, _statements, _living, _rolling, _volume):
         if found := list(check(scenario)):
             return found
     return []
@@ -106,6 +108,67 @@ def _content(scenario: Scenario) -> Iterator[Problem]:
             return
 
 
+def _living(scenario: Scenario) -> Iterator[Problem]:
+    field_test, test = scenario.field_test, scenario.test
+    if field_test.model == "ggum":
+        asked = {name: getattr(scenario, name) != Scenario.model_fields[name].default for name in _RASCH_ONLY}
+        for key in (
+            key
+            for key, given in (asked | {"calibration.target_se": scenario.calibration.target_se}).items()
+            if given
+        ):
+            yield key, "this is for Rasch items, not statements"
+    if field_test.seeding == "precision" and not scenario.calibration.target_se:
+        yield "field_test.seeding", "precision seeding needs a calibration.target_se"
+    (first, last), longest = scenario.slot_positions, scenario.scored_items[0] + field_test.per_examinee
+    if last > longest or last - first + 1 < field_test.per_examinee:
+        yield (
+            "field_test.positions",
+            f"they must hold {field_test.per_examinee} slots, and end by position {longest}",
+        )
+    if scenario.repeaters and (test is None or test.cut_score is None):
+        yield "repeaters", "nobody can fail without a test.cut_score"
+    if scenario.flaws.dif and len(scenario.population.members) == 1:
+        yield "flaws.dif", "DIF needs two or more population.groups"
+    if scenario.validity.max_rapid_share < 1 and not scenario.validity.min_seconds:
+        yield "validity.max_rapid_share", "it needs validity.min_seconds, to say what is rapid"
+    start, end = scenario.operations.start, scenario.operations.end
+    if end and not 0 <= (end - start).days < 365 * MAX_YEARS:
+        yield "operations.end", f"it must be from the start, {start}, to {MAX_YEARS} years later"
+    strict = (
+        scenario.validity.min_seconds > scenario.operations.seconds_per_item / 2
+        or scenario.validity.max_rapid_share < 0.05
+    )
+    strict |= bool(scenario.validity.min_seconds) and scenario.behaviour.rapid_guessers > 0.9
+    if (limit := scenario.behaviour.time_limit_minutes) is not None:
+        strict |= 60 * limit < longest * scenario.operations.seconds_per_item * 0.8
+    if strict and not scenario.operations.is_bounded:
+        yield (
+            "operations",
+            "so few cases may be valid that the run might never end. Give it an end, or examinees.",
+        )
+
+
+def _rolling(scenario: Scenario) -> Iterator[Problem]:
+    rolling, settings = scenario.rolling, scenario.calibration
+    if rolling is None:
+        return
+    if scenario.operations.end is None:
+        yield "operations.end", "missing, and a rolling programme needs it"
+    if len(settings.valid_cases) > 1 or not (settings.valid_cases or settings.target_se):
+        yield (
+            "calibration.valid_cases",
+            "a rolling programme calibrates each item once, so give one threshold",
+        )
+    if rolling.live < scenario.field_test.per_examinee:
+        yield "rolling.live", f"it is fewer than field_test.per_examinee, {scenario.field_test.per_examinee}"
+    if pool_size(scenario) > MAX_ITEMS or (scenario.field_test.contents and rolling.written_per_month):
+        yield (
+            "rolling.written_per_month",
+            f"items in all are limited to {MAX_ITEMS:,}, or to those of the pool's file",
+        )
+
+
 def _volume(scenario: Scenario) -> Iterator[Problem]:
     operations, thresholds = scenario.operations, scenario.calibration.valid_cases
     key = "calibration.valid_cases"
@@ -118,15 +181,35 @@ def _volume(scenario: Scenario) -> Iterator[Problem]:
                 f"no threshold can be reached: {thresholds[0]:,} valid cases an item take at least {needed:,} "
                 f"examinees, and operations.examinees is {examinees:,}. Raise that, or set {key} = [].",
             )
-    elif not thresholds:
+    elif operations.end:
+        if (
+            expected := ((operations.end - operations.start).days + 1) * operations.arrivals_per_day
+        ) > MAX_EXAMINEES:
+            yield (
+                "operations.end",
+                f"{expected:,.0f} examinees would come by then; the limit is {MAX_EXAMINEES:,}",
+            )
+        return
+    elif not thresholds and not scenario.calibration.target_se:
         yield key, "nothing would end the run. Give a threshold, or operations.examinees."
         return
-    elif (examinees := examinees_needed(scenario, thresholds[-1])) > MAX_EXAMINEES:
-        yield key, f"{thresholds[-1]:,} takes {examinees:,} examinees or more; the limit is {MAX_EXAMINEES:,}"
+    elif (examinees := examinees_needed(scenario, cases := _last_goal(scenario))) > MAX_EXAMINEES:
+        yield key, f"{cases:,} cases take {examinees:,} examinees or more; the limit is {MAX_EXAMINEES:,}"
         return
     for name, per_day in ("arrivals_per_day", operations.arrivals_per_day), ("seats", _capacity(scenario)):
         if examinees > per_day * 365 * MAX_YEARS:
             yield f"operations.{name}", f"too few: {examinees:,} examinees would take over {MAX_YEARS} years"
+
+
+def _last_goal(scenario: Scenario) -> int:
+    """The valid cases that end the run: the last threshold, or what the least suited item needs for the SE."""
+    settings = scenario.calibration
+    if not settings.target_se:
+        return settings.valid_cases[-1]
+    from catsim.scenario.distributions import cases_for, difficulties
+
+    needed = cases_for(settings.target_se, difficulties(scenario.field_test), scenario.population, None)
+    return max(int(needed.max()), *settings.valid_cases[:1], 1)
 
 
 def _capacity(scenario: Scenario) -> float:

@@ -32,16 +32,28 @@ def anchor_blocks(design: str, groups: int) -> list[set[int]]:
 
 
 def pool_size(scenario: Scenario) -> int:
-    """The field-test pool's size, which an anchor design sets."""
-    by_group = forms(scenario)
-    return scenario.field_test.size or 0 if by_group is None else 1 + max(map(max, by_group))
+    """All the field-test items: those that an anchor design makes, or the backlog and those written later."""
+    by_group, rolling, operations = forms(scenario), scenario.rolling, scenario.operations
+    if by_group is not None:
+        return 1 + max(map(max, by_group))
+    if rolling and operations.end:
+        months = (
+            12 * (operations.end.year - operations.start.year) + operations.end.month - operations.start.month
+        )
+        return (scenario.field_test.size or 0) + max(months, 0) * rolling.written_per_month
+    return scenario.field_test.size or 0
+
+
+def live_size(scenario: Scenario) -> int:
+    """The items that are seeded at one time."""
+    return min(scenario.rolling.live, pool_size(scenario)) if scenario.rolling else pool_size(scenario)
 
 
 def rarest_rate(scenario: Scenario) -> float:
     """The share of examinees who get the item that fewest get."""
     by_group = forms(scenario)
     if by_group is None:
-        return scenario.field_test.per_examinee / pool_size(scenario)
+        return scenario.field_test.per_examinee / live_size(scenario)
     rates = [0.0] * pool_size(scenario)
     for group, form in zip(scenario.population.members, by_group, strict=True):
         for item in form:

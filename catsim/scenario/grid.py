@@ -9,7 +9,7 @@ from catsim.scenario.loading import load
 from catsim.scenario.settings import Calibration, Scenario
 
 # Settings that change only how responses are analysed, and so cannot change which responses there are.
-_ANALYSIS = set(Calibration.model_fields) - {"valid_cases"}
+_ANALYSIS = set(Calibration.model_fields) - {"valid_cases", "target_se"}
 
 
 class Condition(NamedTuple):
@@ -40,12 +40,11 @@ def conditions(scenario: Scenario, name: str = "scenario") -> list[Condition]:
 
 
 def simulations(grid: list[Condition]) -> list[list[Condition]]:
-    """The conditions, grouped so that one simulation serves each group."""
+    """The conditions, grouped so that one simulation serves each group. A rolling one acts on its estimates."""
     groups: dict[str, list[Condition]] = {}
     for condition in grid:
-        groups.setdefault(condition.scenario.model_dump_json(exclude={"calibration": _ANALYSIS}), []).append(
-            condition
-        )
+        ignored = None if condition.scenario.rolling else {"calibration": _ANALYSIS, "screens": True}
+        groups.setdefault(condition.scenario.model_dump_json(exclude=ignored), []).append(condition)  # type: ignore[arg-type]
     return list(groups.values())
 
 

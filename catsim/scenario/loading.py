@@ -24,7 +24,7 @@ _MAX_BYTES = 1_000_000
 def load(source: str | PathLike[str] | Scenario, changes: Mapping[str, Any] | None = None) -> Scenario:
     """A scenario from a TOML file or from another scenario, with `changes` by dotted key.
 
-    `load("seed150.toml", {"field_test.seeding": "balanced"})`. A value of None restores the default.
+    `load("seed150.toml", {"field_test.seeding": "balanced"})`. A value of None or "" restores the default.
     """
     changes = changes or {}
     if isinstance(source, Scenario):
@@ -90,7 +90,7 @@ def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
             for replaced in ("file", "contents", *REPLACED.get(parts[0], POPULATION)):
                 place.pop(replaced, None)
             place |= {"file": value} if value else {}
-        elif value is None and isinstance(place, dict):
+        elif value in (None, "") and isinstance(place, dict):
             place.pop(index, None)
         else:
             place[index] = value

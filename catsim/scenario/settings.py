@@ -8,6 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from catsim.scenario.fields import (
     MAX_CONDITIONS,
+    MAX_LENGTH,
     MAX_REPLICATIONS,
     AnyCase,
     Day,
@@ -25,6 +26,7 @@ from catsim.scenario.fields import (
     dotted,
     require_whole_share,
 )
+from catsim.scenario.living import Behaviour, Flaws, Rate, Repeaters, Rolling, Screens, Validity
 
 if TYPE_CHECKING:
     from calibration.ggum import BetaPrior
@@ -185,8 +187,10 @@ class FieldTest(Section):
     size: PoolSize | None = None
     per_examinee: Length
     seeding: Annotated[
-        Literal["random", "balanced", "standard", "common-item", "block-interlaced"], AnyCase
+        Literal["random", "balanced", "precision", "standard", "common-item", "block-interlaced"], AnyCase
     ] = "random"
+    random_share: Rate = 0.1
+    positions: tuple[Length, Annotated[Whole, Field(ge=1, le=2 * MAX_LENGTH)]] | None = None
     anchors: Annotated[Length, Field(ge=2)] = 5  # one anchor leaves a form free to turn over
     difficulty: Difficulty = Difficulty()
     categories: Annotated[Whole, Field(ge=2, le=10)] = 4
@@ -204,6 +208,11 @@ class Operations(Section):
     seats: Annotated[Whole, Field(ge=1, le=100_000)] | None = None
     seconds_per_item: Annotated[Number, Field(ge=1, le=3600)] = 60.0
     examinees: Headcount | None = None
+    end: Day | None = None
+
+    @property
+    def is_bounded(self) -> bool:
+        return bool(self.examinees or self.end)
 
     @field_validator("weekdays", "months")
     @classmethod
@@ -239,6 +248,7 @@ class Calibration(Section):
     method: Annotated[Literal["fixed-person", "fixed-item", "common-item", "ggum"], AnyCase] | None = None
     correction: Annotated[Literal["full", "none", "stbias"], AnyCase] = "full"
     valid_cases: Annotated[tuple[Headcount, ...], Field(max_length=100), OneOrMore] = ()
+    target_se: Annotated[Spread, Field(ge=0.005)] | None = None
     one_cycle: bool = False
     link: Annotated[Literal["stocking-lord", "mean"], AnyCase] = "stocking-lord"
     estimator: Annotated[Literal["mcmc", "mmap", "mml"], AnyCase] = "mcmc"
@@ -300,6 +310,12 @@ class Scenario(Section):
     field_test: FieldTest
     operations: Operations = Operations()
     calibration: Calibration = Calibration()
+    rolling: Rolling | None = None
+    repeaters: Repeaters | None = None
+    behaviour: Behaviour = Behaviour()
+    validity: Validity = Validity()
+    flaws: Flaws = Flaws()
+    screens: Screens | None = None
     study: Study = Study()
 
     @property
@@ -315,3 +331,8 @@ class Scenario(Section):
     @property
     def needs_scored_responses(self) -> bool:
         return self.method in ("fixed-item", "common-item")
+
+    @property
+    def slot_positions(self) -> tuple[int, int]:
+        """The first and last at which a field-test item can be, counting from 1."""
+        return self.field_test.positions or (1, self.scored_items[0] + self.field_test.per_examinee)

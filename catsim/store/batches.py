@@ -11,6 +11,7 @@ from calibration.arrays import Bools, Ints
 from calibration.compiled import kernel
 from catsim.exam.adaptive import Scored
 from catsim.exam.pools import Pools
+from catsim.exam.population import ATTEMPT
 from catsim.exam.sitting import Block, Sitting
 from catsim.store.records import Cases
 from catsim.tables.columns import Columns, joined
@@ -38,8 +39,8 @@ class _Rows(NamedTuple):
 
 
 def to_columns(batch: list[Finished], first_field_test_id: int) -> tuple[Columns, Columns]:
-    """The examinees, in order of id, and their responses."""
-    batch = sorted(batch, key=lambda finished: finished[0].examinee.id)
+    """The examinees, in order of id with repeaters last, and their responses."""
+    batch = sorted(batch, key=lambda finished: (finished[0].examinee.key >= ATTEMPT, finished[0].examinee.id))
     by_block = groupby(batch, key=lambda finished: finished[0].examinee.block)
     examinees, responses = zip(
         *(_block_columns(block, list(part), first_field_test_id) for block, part in by_block), strict=True
@@ -50,14 +51,15 @@ def to_columns(batch: list[Finished], first_field_test_id: int) -> tuple[Columns
 def to_cases(people: Columns, responses: Columns, pools: Pools, items: Ints) -> Cases:
     """From the columns of examinees and of their valid responses, keeping those to `items`. It empties `responses`."""
     pool, ids = pools.field_test, people["examinee_id"]
-    person = _places(ids, ids.max() + 1)[responses.pop("examinee_id")]
-    places = _places(
-        np.append(pool.first_id + items, 1 + np.arange(len(pools.bank))), pool.first_id + len(pool)
+    person = _places(ids, ids.max(initial=0) + 1)[responses.pop("examinee_id")]
+    size = pool.first_id + len(pool)
+    every = Responses(
+        person, responses.pop("item_id") - np.int32(1), responses.pop("score"), len(ids), size - 1
     )
-    every = Responses(person, places[responses.pop("item_id")], responses.pop("score"), len(ids), len(items))
-    bank = every.where(every.item >= len(items))
-    scored = replace(bank, item=bank.item - np.int32(len(items)), items=len(pools.bank))
-    due = every.where((every.item >= 0) & (every.item < len(items)))
+    is_field_test = responses.pop("is_field_test")
+    scored, seeded = every.where(~is_field_test), every.where(is_field_test)
+    due = replace(seeded, item=_places(pool.first_id - 1 + items, size)[seeded.item], items=len(items))
+    due = due.where(due.item >= 0)
     return Cases(
         due, ids, people["group_index"], people["theta"], people["link_theta"], people["link_se"], scored
     )
@@ -73,7 +75,9 @@ def _places(ids: Ints, size: int) -> Ints:
 def _block_columns(block: Block, part: list[Finished], first_field_test_id: int) -> tuple[Columns, Columns]:
     sittings, verdicts = zip(*part, strict=True)
     examinees, started_at, duration, items, scores = zip(*sittings, strict=True)
-    rows = np.array([examinee.row for examinee in examinees])
+    ids, arrived_at, rows = np.array(
+        [(examinee.id, examinee.arrived_at, examinee.row) for examinee in examinees]
+    ).T.copy()
     people, scored = block.people, block.scored
     seeded = _Seeded(
         block.slots[rows], np.array(items) + first_field_test_id, np.array(scores), np.array(verdicts)
@@ -81,11 +85,13 @@ def _block_columns(block: Block, part: list[Finished], first_field_test_id: int)
     count = scored.length[rows].sum() + seeded.position.size
     types = (np.int32, np.int32, np.int16, bool, np.int8, np.int32, np.int8)
     responses = _Rows(*(np.empty(count, kind) for kind in types))
-    _interleave(people.ids, rows, scored, seeded, block.times.response, responses)
+    _interleave(ids, rows, scored, seeded, block.tenths, responses)
     return {
-        "examinee_id": people.ids[rows],
+        "examinee_id": ids,
+        "person_id": people.keys[rows] % ATTEMPT,
+        "attempt": people.keys[rows] // ATTEMPT + 1,
         "group_index": people.group[rows],
-        "arrived_at": np.array([examinee.arrived_at for examinee in examinees]),
+        "arrived_at": arrived_at,
         "started_at": np.array(started_at),
         "finished_at": np.add(started_at, duration),
         "true_theta": people.true_theta[rows],
@@ -94,6 +100,7 @@ def _block_columns(block: Block, part: list[Finished], first_field_test_id: int)
         "se": scored.se[rows],
         "link_theta": scored.link[rows, 0],
         "link_se": scored.link[rows, 1],
+        "rescored_theta": block.rescored[rows],
         "test_length": scored.length[rows],
     }, responses._asdict()
 
@@ -105,8 +112,11 @@ def _interleave(ids: Ints, rows: Ints, scored: Scored, seeded: _Seeded, tenths: 
     for i in range(len(rows)):
         row, slot = rows[i], 0
         for position in range(scored.length[row] + slots):
-            out.examinee_id[r], out.position[r], out.tenths[r] = ids[row], position + 1, tenths[row, position]
-            out.is_field_test[r] = slot < slots and seeded.position[i, slot] == position
+            out.examinee_id[r], out.position[r], out.tenths[r] = ids[i], position + 1, tenths[row, position]
+            out_of_scored = (
+                position - slot == scored.length[row]
+            )  # if time ran out, slots not reached come last
+            out.is_field_test[r] = slot < slots and (seeded.position[i, slot] == position or out_of_scored)
             if out.is_field_test[r]:
                 out.item_id[r], out.score[r] = seeded.item_id[i, slot], seeded.score[i, slot]
                 out.verdict[r] = seeded.verdict[i, slot]

@@ -28,7 +28,7 @@ CREATE TABLE estimates ( -- A row for each parameter of each item in each calibr
     parameter VARCHAR NOT NULL, -- b for a Rasch item; alpha, delta, tau_1 and so on for a statement.
     estimate DOUBLE, -- Under MCMC, the posterior mean. NULL if the item had no valid case.
     se DOUBLE, -- Standard error, or posterior SD.
-    true_value DOUBLE, -- The generating value.
+    true_value DOUBLE, -- The generating value; NULL for a flawed item.
     valid_cases INTEGER NOT NULL, -- Responses that the estimate rests on.
     flag VARCHAR, -- extreme (all right or all wrong), no cases, not converged, not linked, or NULL.
     lower DOUBLE, -- The lower end of the 95% interval.
@@ -65,5 +65,25 @@ CREATE TABLE item_fit ( -- A row for each item in each calibration that measures
     outfit_z DOUBLE, -- Outfit as one.
     point_measure DOUBLE, -- The correlation of score with ability.
     slope DOUBLE, -- A one-step estimate of discrimination, which the model takes to be 1.
-    slope_z DOUBLE -- Its score test.
+    slope_z DOUBLE, -- Its score test.
+    flaw VARCHAR, -- What was planted in the item: miskeyed, flat, guessable or dif; NULL if it is sound.
+    dif_size DOUBLE, -- With screens: how much harder it is, in logits, for the group that differs most surely from the first.
+    failed_fit BOOLEAN, -- Whether it failed that screen.
+    failed_point_measure BOOLEAN, -- Whether it failed that screen.
+    failed_difficulty BOOLEAN, -- Whether it failed that screen.
+    failed_dif BOOLEAN, -- Whether it failed that screen.
+    rejected BOOLEAN -- Whether it failed any; NULL without screens.
 );
+
+CREATE VIEW screening AS -- The share of each kind of item that each screen rejected: caught if flawed, and wrongly if sound.
+SELECT
+    /* condition */ threshold,
+    coalesce(flaw, 'sound') AS flaw, -- miskeyed, flat, guessable, dif or sound.
+    count(*) AS items, -- Items screened.
+    avg(rejected::INTEGER) AS rejected, -- The share that any screen rejected. The rest of the flawed were missed.
+    avg(failed_fit::INTEGER) AS failed_fit, -- The share that this screen rejected.
+    avg(failed_point_measure::INTEGER) AS failed_point_measure, -- The share that this screen rejected.
+    avg(failed_difficulty::INTEGER) AS failed_difficulty, -- The share that this screen rejected.
+    avg(failed_dif::INTEGER) AS failed_dif -- The share that this screen rejected.
+FROM item_fit JOIN calibrations USING (/* replication */ calibration_id) WHERE item_fit.rejected IS NOT NULL
+GROUP BY /* condition */ threshold, item_fit.flaw ORDER BY /* condition */ threshold, item_fit.flaw NULLS FIRST;

@@ -1,6 +1,7 @@
 """The store of one replication of a study. It keeps only what calibration needs, and never touches a disk."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class MemoryStore:
         self._batch: list[Finished] = []
         self._examinees: list[Columns] = []
         self._responses: list[Columns] = []
+        self.events: Counter[str] = Counter()
         # For each analysis, the rows by table of each of its calibrations in turn.
         self.calibrations: dict[int, list[dict[str, Columns]]] = defaultdict(list)
 
@@ -29,14 +31,16 @@ class MemoryStore:
         if len(self._batch) == _BATCH:
             self._flush()
 
-    def add_event(self, time: int, event: str, items: Ints | None = None) -> None:
-        """A study compares outcomes, and keeps no log."""
+    def add_events(self, time: int, events: Mapping[str, Ints | None]) -> None:
+        self.events.update({event: len(items) for event, items in events.items() if items is not None})
 
-    def cases(self, items: Ints) -> Cases:
-        return to_cases(self.examinees(), dict(joined(self._responses)), self._pools, items)
+    def cases(self, items: Ints, since: int) -> Cases:
+        self._flush()
+        self._people, responses = _from(self._examinees, since), _from(self._responses, since)
+        return to_cases(self._people, responses, self._pools, items)
 
     def add_calibration(self, calibration: Calibration) -> None:
-        people, summaries = self.examinees(), []
+        people, summaries = self._people, []
         if calibration.scenario.test:
             summaries.append(_summary("theta", people["theta"], people["se"], people["true_theta"]))
         if traits := calibration.results.traits:
@@ -48,8 +52,7 @@ class MemoryStore:
 
     def examinees(self) -> Columns:
         self._flush()
-        self._examinees = [joined(self._examinees)]
-        return self._examinees[0]
+        return joined(self._examinees)
 
     def _flush(self) -> None:
         if self._batch:
@@ -59,9 +62,15 @@ class MemoryStore:
             )
             self._examinees.append(examinees)
             self._responses.append(
-                {name: responses[name][kept] for name in ("examinee_id", "item_id", "score")}
+                {name: responses[name][kept] for name in ("examinee_id", "item_id", "score", "is_field_test")}
             )
             self._batch = []
+
+
+def _from(parts: list[Columns], since: int) -> Columns:
+    columns = joined([part for part in parts if part["examinee_id"].max(initial=0) >= since] or parts[-1:])
+    kept = columns["examinee_id"] >= since
+    return {name: values[kept] for name, values in columns.items()}
 
 
 def _summary(parameter: str, estimate: Floats, se: Floats, truth: Floats) -> Columns:

@@ -1,5 +1,6 @@
 """What passes between the event model and a store."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -21,7 +22,7 @@ class Cases(NamedTuple):
     theta: Floats
     link_theta: Floats
     link_se: Floats
-    scored: Responses  # to the bank's items; empty unless the store was told to keep them
+    scored: Responses  # to items counted over the bank and then the pool; empty unless the store was told to keep them
 
 
 class Estimates(NamedTuple):
@@ -64,10 +65,10 @@ class Store(Protocol):
 
     def add_sitting(self, sitting: Sitting, verdicts: Ints) -> None: ...
 
-    def add_event(self, time: int, event: str, items: Ints | None = None) -> None:
-        """Something that happened to the programme, or to each of `items`."""
+    def add_events(self, time: int, events: Mapping[str, Ints | None]) -> None:
+        """What happened to the programme (None), or to items counted over the bank and then the pool."""
 
-    def cases(self, items: Ints) -> Cases:
-        """Every valid case so far."""
+    def cases(self, items: Ints, since: int) -> Cases:
+        """Every valid case so far, from the examinees whose id is `since` or more."""
 
     def add_calibration(self, calibration: Calibration) -> None: ...

@@ -6,6 +6,7 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 
 from calibration.arrays import Floats
+from catsim.exam.answers import FLAWS
 from catsim.exam.pools import Pool, Pools
 from catsim.scenario.forms import forms
 from catsim.scenario.settings import Scenario
@@ -19,6 +20,7 @@ def describe_items(connection: DuckDBPyConnection, scenario: Scenario, pools: Po
         items: Columns = {"item_id": ids, "name": np.array(pool.names, object)}
         if isinstance(pool, Pool):
             items |= {"strand": np.array(pool.strand_names, object)[pool.strand], "true_b": pool.true_b}
+            items["flaw"] = np.array(FLAWS, object)[pool.responses.flaw]
         insert(connection, "items", items, role=role)
         for parameter, values in pool.truth.items():
             insert(connection, "true_parameters", {"item_id": ids, "true_value": values}, parameter=parameter)
@@ -35,7 +37,10 @@ def calibration_rows(pools: Pools, calibration: Calibration) -> dict[str, Column
     """By table, without the columns that say which calibration it is."""
     scenario, results, pool = calibration.scenario, calibration.results, pools.field_test
     truth = {parameter: values[calibration.items] for parameter, values in pool.truth.items()}
-    ids = pool.first_id + calibration.items
+    ids, flaw = pool.first_id + calibration.items, np.zeros(len(calibration.items), int)
+    if isinstance(pool, Pool):  # a flawed item has no one true difficulty
+        flaw = pool.responses.flaw[calibration.items].astype(int)
+        truth["b"] = np.where(flaw, np.nan, truth["b"])
     rows = {
         "calibrations": one_row(
             **_method(scenario),
@@ -54,7 +59,7 @@ def calibration_rows(pools: Pools, calibration: Calibration) -> dict[str, Column
             "group_name": names
         }
     if results.item_fit:
-        rows["item_fit"] = results.item_fit | {"item_id": ids}
+        rows["item_fit"] = results.item_fit | {"item_id": ids, "flaw": np.array(FLAWS, object)[flaw]}
     return rows
 
 

@@ -5,7 +5,8 @@ CREATE TABLE items ( -- A row an item.
     name VARCHAR NOT NULL, -- The item's name.
     role VARCHAR NOT NULL, -- operational or field_test, at entry.
     strand VARCHAR, -- The content area.
-    true_b DOUBLE -- True Rasch difficulty, in logits; NULL for a statement.
+    true_b DOUBLE, -- True Rasch difficulty, in logits; NULL for a statement.
+    flaw VARCHAR -- What was planted in the item: miskeyed, flat, guessable or dif; NULL if it is sound.
 );
 
 CREATE TABLE true_parameters ( -- The values that generated the responses, a row a parameter.
@@ -34,7 +35,8 @@ CREATE TABLE examinees ( -- A row a finished sitting.
     passed BOOLEAN, -- Whether theta is at or above the cut score; NULL without one.
     link_theta DOUBLE, -- The centre of the scored test's likelihood, for the full correction; theta if that is precise.
     link_se DOUBLE, -- Its SD.
-    true_trait DOUBLE -- True standing on what the statements measure, if there are any.
+    true_trait DOUBLE, -- True standing on what the statements measure, if there are any.
+    rescored_theta DOUBLE -- If new items join the bank: theta from the same responses and true difficulties.
 );
 
 CREATE TABLE responses ( -- A row a response, scored or not.
@@ -42,10 +44,10 @@ CREATE TABLE responses ( -- A row a response, scored or not.
     item_id INTEGER NOT NULL, -- See items.
     position SMALLINT NOT NULL, -- Place in the sitting, from 1, counting all items.
     is_field_test BOOLEAN NOT NULL, -- True if the item was seeded, and so not scored.
-    score TINYINT, -- 1 for right and 0 for wrong; for a statement, its category from 0.
+    score TINYINT, -- 1 for right and 0 for wrong; for a statement, its category from 0. NULL if not reached.
     seconds DOUBLE, -- Response time.
     is_valid BOOLEAN NOT NULL, -- Whether the response counts as a valid case.
-    invalid_reason VARCHAR -- Why it does not.
+    invalid_reason VARCHAR -- Why it does not: not reached, repeater, out of time, disengaged or rapid.
 );
 
 CREATE TABLE trait_estimates ( -- A row for each examinee in each GGUM calibration.
@@ -57,7 +59,7 @@ CREATE TABLE trait_estimates ( -- A row for each examinee in each GGUM calibrati
 
 CREATE TABLE events ( -- What happened to the programme or to an item.
     occurred_at TIMESTAMP NOT NULL, -- When.
-    event VARCHAR NOT NULL, -- opened, calibrated or closed; for an item, seeded or withdrawn.
+    event VARCHAR NOT NULL, -- opened, calibrated or closed; for an item written, seeded, survived, rejected, withdrawn, promoted or retired.
     item_id INTEGER, -- The item; NULL for the programme.
     calibration_id INTEGER -- The calibration, if there was one.
 );

@@ -19,18 +19,25 @@ _COLUMN = {
     "TABLE": re.compile(r"^    (\w+).* -- (.*)$", re.MULTILINE),
     "VIEW": re.compile(r"(\w+),? -- (.*)$", re.MULTILINE),
 }
-_STUDY_KEYS = """    condition_id INTEGER NOT NULL, -- See conditions.
+_FILES = {"run": ("common", "run", "living"), "study": ("common", "study")}
+# What a study adds to the definitions that it shares with a run.
+_STUDY_KEYS = {
+    "    /* study keys */\n": """    condition_id INTEGER NOT NULL, -- See conditions.
     replication INTEGER NOT NULL, -- Counted from 1.
-"""
+""",
+    "/* condition */": "condition_id,",
+    "/* replication */": "condition_id, replication,",
+}
 
 
 def create_schema(
     connection: DuckDBPyConnection, kind: Literal["run", "study"], scenario: str, seed: int
 ) -> None:
     script = "".join(
-        Path(__file__).with_name(f"{name}.sql").read_text(encoding="utf-8") for name in ("common", kind)
+        Path(__file__).with_name(f"{name}.sql").read_text(encoding="utf-8") for name in _FILES[kind]
     )
-    script = script.replace("    /* study keys */\n", _STUDY_KEYS if kind == "study" else "")
+    for mark, keys in _STUDY_KEYS.items():
+        script = script.replace(mark, keys if kind == "study" else "")
     connection.execute(script)
     columns = connection.sql(
         "SELECT table_name, list(column_name) FROM duckdb_columns GROUP BY ALL"

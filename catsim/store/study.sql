@@ -13,7 +13,10 @@ CREATE TABLE replications ( -- A row for each replication of each condition that
     weeks DOUBLE, -- From the opening to the end.
     mean_length DOUBLE, -- Scored items a sitting.
     pass_rate DOUBLE, -- The share who passed.
-    accuracy DOUBLE -- The share whose result is the one their true ability deserves.
+    accuracy DOUBLE, -- The share whose result is the one their true ability deserves.
+    survived INTEGER, -- In a rolling programme, the new items that no screen rejected.
+    drift_at_cut DOUBLE, -- If they join the bank: theta minus theta by true difficulties, near the cut score in the last year.
+    changed_per_10000 DOUBLE -- The decisions of that year that true difficulties reverse.
 );
 
 CREATE TABLE abilities ( -- The examinees' estimates at each calibration, summarised.

@@ -1,6 +1,6 @@
 """The store of a run. It writes on a second thread, a transaction for each batch of whole examinees."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from os import PathLike
 from typing import Any, Self
@@ -65,15 +65,20 @@ class RunStore:
         if len(self._batch) == self._batch_size:
             self._flush()
 
-    def add_event(self, time: int, event: str, items: Ints | None = None) -> None:
-        ids = [None] if items is None else (items + self._first_id).tolist()
-        statement = "INSERT INTO events SELECT make_timestamp(?), ?, unnest(?::INTEGER[]), NULL"
-        self._submit(lambda: self._connection.execute(statement, [time, event, ids]))
+    def add_events(self, time: int, events: Mapping[str, Ints | None]) -> None:
+        ids = [np.array([np.nan]) if items is None else items + 1.0 for items in events.values()]
+        if any(map(len, ids)):
+            rows = {
+                "event": np.repeat(np.array(list(events), object), list(map(len, ids))),
+                "item_id": np.concatenate(ids),
+            }
+            rows["occurred_at"] = np.full(len(rows["event"]), np.datetime64(time, "us"))
+            self._submit(lambda: insert(self._connection, "events", rows))
 
-    def cases(self, items: Ints) -> Cases:
+    def cases(self, items: Ints, since: int) -> Cases:
         """Read back from the file, so that what SQL shows is what was calibrated."""
         self._flush()
-        return self._submit(lambda: self._read_cases(items)).result()  # type: ignore[no-any-return]
+        return self._submit(lambda: self._read_cases(items, since)).result()  # type: ignore[no-any-return]
 
     def add_calibration(self, calibration: Calibration) -> None:
         self._calibrations += 1
@@ -108,24 +113,25 @@ class RunStore:
     def _write_sittings(self, examinees: Columns, responses: Columns) -> None:
         test = self._scenario.test
         reasons = "".join(f" WHEN {code} THEN $${name}$$" for code, name in enumerate(self._reasons, 1))
+        timed = "nullif(score, -1), nullif(tenths, 0) / 10" if reasons else "score, tenths / 10"
         with registered(self._connection, people=examinees, batch=responses):
             self._connection.execute(
                 f"""INSERT INTO examinees
-                SELECT examinee_id, examinee_id, 1, list_extract(?, group_index + 1),
+                SELECT examinee_id, person_id, attempt, list_extract(?, group_index + 1),
                     make_timestamp(arrived_at), make_timestamp(started_at), make_timestamp(finished_at),
                     {"true_theta" if test else "NULL"}, theta, se, test_length, theta >= ?::DOUBLE,
-                    link_theta, link_se, {"true_trait" if self._scenario.method == "ggum" else "NULL"}
+                    link_theta, link_se, {"true_trait" if self._scenario.method == "ggum" else "NULL"}, rescored_theta
                 FROM people""",
                 [self._groups, test and test.cut_score],
             )
             self._connection.execute(
                 f"""INSERT INTO responses
-                SELECT examinee_id, item_id, position, is_field_test, score, tenths / 10, verdict = 0,
+                SELECT examinee_id, item_id, position, is_field_test, {timed}, verdict = 0,
                     {f"CASE verdict {reasons} END" if reasons else "NULL"}
                 FROM batch"""
             )
 
-    def _read_cases(self, items: Ints) -> Cases:
+    def _read_cases(self, items: Ints, since: int) -> Cases:
         def fetch(query: str, *values: object) -> Columns:
             return {
                 name: np.asarray(column)
@@ -134,11 +140,15 @@ class RunStore:
 
         people = fetch(
             """SELECT examinee_id, list_position(?, group_name) - 1 AS group_index, theta, link_theta, link_se
-            FROM examinees""",
+            FROM examinees WHERE examinee_id >= ?""",
             self._groups,
+            since,
         )
         kinds = "true" if self._scenario.needs_scored_responses else "is_field_test"
-        responses = fetch(f"SELECT examinee_id, item_id, score FROM responses WHERE {kinds} AND is_valid")
+        responses = fetch(
+            f"""SELECT examinee_id, item_id, score, is_field_test FROM responses
+            WHERE {kinds} AND is_valid AND examinee_id >= {since}"""
+        )
         return to_cases(people, responses, self._pools, items)
 
     def _write_calibration(self, number: int, calibration: Calibration) -> None:

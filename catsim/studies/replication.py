@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from catsim.errors import CatsimError
 from catsim.exam.clock import DAY
 from catsim.scenario.grid import Condition
 from catsim.store.study_file import Rows
@@ -20,18 +21,27 @@ def replicate(task: Task) -> Rows:
     """The rows that the task adds. Only workers call this, so only they load the simulator."""
     from catsim.exam.pools import build_pools
     from catsim.exam.streams import Streams
-    from catsim.programme.model import Programme, choose_policies
+    from catsim.programme.model import Programme
+    from catsim.programme.policies import choose_policies
     from catsim.store.memory import MemoryStore
 
     analyses = [condition.scenario for condition in task.conditions]
     scenario, streams = analyses[0], Streams(analyses[0].seed, task.replication)
     pools = build_pools(scenario, task.replication if scenario.study.redraw_items else 0)
     store = MemoryStore(pools, keep_scored=any(analysis.needs_scored_responses for analysis in analyses))
-    programme = Programme(analyses, pools, streams, choose_policies(scenario, streams), store)
+    programme = Programme(analyses, pools, streams, choose_policies(scenario, pools, streams), store)
     programme.run(lambda share, words: None)
 
+    if not programme.finished:
+        raise CatsimError("nobody finished a sitting before the end")
     people, cut = store.examinees(), scenario.test.cut_score if scenario.test else None
+    last_year = people["finished_at"] > programme.now - 365 * DAY
+    theta, rescored = people["theta"][last_year], people["rescored_theta"][last_year]
+    at_cut = np.abs(rescored - (np.nan if cut is None else cut)) < 0.25
     outcome = one_row(
+        survived=store.events["survived"] if scenario.rolling else np.nan,
+        drift_at_cut=np.mean((theta - rescored)[at_cut]) if at_cut.any() else np.nan,
+        changed_per_10000=1e4 * np.mean((theta >= cut) != (rescored >= cut)) if at_cut.any() else np.nan,
         examinees=programme.finished,
         weeks=(programme.now - programme.calendar.start) / (7 * DAY),
         mean_length=people["test_length"].mean(),

@@ -1,6 +1,5 @@
 """Where a study's tasks run: processes on this machine, or a Dask cluster. Both are executors."""
 
-import gc
 import os
 import signal
 import threading
@@ -25,9 +24,12 @@ class Workers(NamedTuple):
 @contextmanager
 def local_workers(count: int) -> Iterator[Workers]:
     """loky starts them afresh, never by forking, and without running the caller's script again."""
-    threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+    settings = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+    settings["LOKY_MAX_MEMORY_LEAK_SIZE"] = (
+        "4e9"  # compiling alone can pass the default, and set off a restart
+    )
     pool = loky.ProcessPoolExecutor(
-        count, timeout=60, initializer=_serve, initargs=(os.getpid(),), env=threads
+        count, timeout=60, initializer=_serve, initargs=(os.getpid(),), env=settings
     )
     try:
         yield Workers(pool, lambda: count)
@@ -67,7 +69,6 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(100_000)
     if (
         os.getppid() == parent
     ):  # on Windows a launcher can stand between; idle workers then end by their timeout

@@ -37,9 +37,14 @@ def one_row(**values: Any) -> Columns:
 
 
 def joined(parts: Sequence[Columns]) -> Columns:
-    """One table's rows after another's."""
-    return (
-        parts[0]
-        if len(parts) == 1
-        else {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    )
+    """One table's rows after another's. A column that only some have is NULL in the others."""
+    if len(parts) == 1:
+        return parts[0]
+    filled = [(part, len(next(iter(part.values())))) for part in parts]
+    names = dict.fromkeys(name for part in parts for name in part)
+    return {
+        name: np.concatenate(
+            [part.get(name, np.full(rows * (name not in part), None)) for part, rows in filled]
+        )
+        for name in names
+    }

@@ -7,6 +7,7 @@ from scipy.special import expit
 from support import cli, one, read_csv, seed150, small
 
 import catsim
+from calibration import Responses, rasch
 from catsim.formats.measures import read_bank, read_persons
 
 
@@ -48,7 +49,9 @@ def test_winsteps_2026_is_reproduced_at_its_anchors(shared, bank):
     result = catsim.calibrate_rasch(folder / "responses.dat", bank=folder / bank)
     expected = ifile_columns(folder / "ifile.txt", "MEASURE", "MODLSE", "IN.MSQ", "OUTMSQ", "INZSTD", "DISPL")
     for name, values in zip(("b", "se", "infit", "outfit", "infit_z", "displacement"), expected, strict=True):
-        assert result.items[name] == pytest.approx(values, abs=0.03 if name in ("infit_z", "displacement") else 0.01)
+        assert result.items[name] == pytest.approx(
+            values, abs=0.03 if name in ("infit_z", "displacement") else 0.01
+        )
     persons = read_persons(folder / "pfile-first-12.txt")
     assert result.persons["theta"][:12] == pytest.approx(persons.value, abs=0.01)
     assert persons.names[0] == "P001" and persons.extreme.tolist()[:3] == [True, True, False]
@@ -177,3 +180,26 @@ def test_the_command_reports_dif_and_writes_safe_files(tmp_path):
     for name in ("items.anc", "items.csv"):
         bank = read_bank(tmp_path / name)
         assert bank.names == header[3:] and bank.value == pytest.approx(free.items["b"], abs=1e-4)
+
+
+@pytest.mark.parametrize("given", ["bank", "persons"])
+def test_full_is_unbiased_after_a_fixed_form_that_is_too_easy(tmp_path, given):
+    rng, banked, new = np.random.default_rng(1), np.linspace(-1.5, 1.5, 20), np.array([-1.0, 0, 1, 2])
+    matrix = rng.random((40_000, 24)) < expit(rng.normal(1, 1, (40_000, 1)) - np.append(banked, new))
+    names = [f"q{j}" for j in range(24)]
+    np.savetxt(tmp_path / "a.csv", matrix, "%d", ",", header=",".join(names), comments="")
+    (tmp_path / "bank.csv").write_text("item,b\n" + "".join(f"q{j},{b}\n" for j, b in enumerate(banked)))
+    scored = rasch.fixed_person(Responses.wide(matrix[:, :20]).transposed(), banked, correction="none")
+    np.savetxt(
+        tmp_path / "persons.csv",
+        np.column_stack([scored.b, scored.se]),
+        "%.4f",
+        ",",
+        header="theta,se",
+        comments="",
+    )
+    layout = catsim.Layout(items=names[20 * (given == "persons") :])
+    items = catsim.calibrate_rasch(
+        tmp_path / "a.csv", layout, method="fixed-person", **{given: tmp_path / f"{given}.csv"}
+    ).items
+    assert items["b"][-4:] == pytest.approx(new, abs=0.04)

@@ -144,7 +144,13 @@ def test_banks_in_each_layout(save, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["item,a,b\nx,1.7,0\n", "a1,d,g,u\n1,0,0.2,1\n", "item,alpha,delta,tau_1\nx,1,0,-1\n"]
+    "text",
+    [
+        "item,a,b,infit\nx,1.7,0,1\n",
+        "item,b,IRT_c\nx,0,0.2\n",
+        "a1,d,g,u\n1,0,0.2,1\n",
+        "item,alpha,delta,tau_1\nx,1,0,-1\n",
+    ],
 )
 def test_a_bank_that_is_not_rasch_is_refused(save, text):
     with pytest.raises(catsim.CatsimError, match="row 2: this is not a Rasch bank"):
@@ -186,3 +192,20 @@ def test_any_bytes_give_a_result_or_our_own_error(tmp_path_factory, content, suf
             assert read(path) is not None
         except catsim.CatsimError as error:
             assert path.name in str(error)
+
+
+def test_ids_are_found_beside_row_names_and_never_matched_by_order(save):
+    responses = save('"","CandNo","q1","q2"\n"1",501,1,0\n"2",502,0,1\n"3",503,1,1\n')
+    persons = save('"","uid","theta"\n"1",503,3.5\n"2",501,1.5\n"3",502,2.5\nMean,,2.5\n', "p.csv")
+    result = catsim.calibrate_rasch(responses, persons=persons, correction="none").persons
+    assert dict(zip(result["person"], result["theta"], strict=True)) == {"501": 1.5, "502": 2.5, "503": 3.5}
+
+
+@pytest.mark.parametrize(
+    ("bank", "expected"),
+    [("code,b\n3,0.5\n", {"3": 0.5}), ("1 -1 ; from 2019\n2-3 0.5\n", {"1": -1, "2": 0.5, "3": 0.5})],
+)
+def test_a_bank_holds_the_items_that_it_names(save, bank, expected):
+    responses = save(LONG.replace(",q", ","))
+    items = catsim.calibrate_rasch(responses, bank=save(bank, "b.txt")).items
+    assert {row["item"]: row["b"] for row in items if "banked" in row["flags"]} == expected

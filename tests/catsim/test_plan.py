@@ -51,7 +51,7 @@ def test_assurance_matches_the_seeding_policies(pool, each, invalid, balanced):
         counts, examinees = np.zeros(pool), 0
         while counts.min() < 20:
             examinees += 1
-            counts[policy.choose(examinees, 0, np.zeros(each))] += rng.random() >= invalid
+            counts[policy.choose(examinees, 0, np.zeros(each), np.arange(each))] += rng.random() >= invalid
         needed.append(examinees)
     for level in (0.5, 0.95):
         assert design.examinees(20, level) == pytest.approx(np.quantile(needed, level), rel=0.025, abs=2)

@@ -1,0 +1,107 @@
+"""What a programme knows of its new items between calibrations: their cases, and a running estimate of each."""
+
+import math
+
+import numpy as np
+
+from calibration.arrays import Floats, Ints
+from calibration.compiled import lean_kernel
+from catsim.exam.sitting import Sitting
+
+_SPACING, _NODES = 0.25, 96  # abilities are counted on this grid, about the first examinee's
+_MARGIN = 1.02  # on the information sought, since a running estimate is not quite the recorded one
+
+# The columns of `items`, and the entries of `people`.
+CASES, RIGHT, B, INFORMATION, NEEDED = range(5)
+COUNT, MEAN, SQUARES, NOISE, ORIGIN, VARIANCE = range(6)
+
+
+class Interim:
+    """An item is finished while it needs no more cases: it has `min_cases`, and an SE of `target_se` or less."""
+
+    def __init__(self, size: int, min_cases: int, target_se: float | None) -> None:
+        self._goal = (min_cases, _MARGIN / target_se**2 if target_se else 0.0)
+        self._counts = np.zeros((size, _NODES if target_se else 0))
+        self.items, self.people = np.zeros((size, 5)), np.zeros(6)
+        self.items[:, NEEDED] = max(min_cases, 5 * self._goal[1])
+        self.unfinished = size
+        self.changes = 0  # how often an item has become finished, or unfinished again
+
+    def add(self, sitting: Sitting, verdicts: Ints) -> bool:
+        """Take in a finished sitting. True if that changes which items are finished."""
+        link, row = sitting.examinee.block.scored.link, sitting.examinee.row
+        responses, estimate = (
+            (sitting.items, sitting.scores, verdicts),
+            (link.item(row, 0), link.item(row, 1)),
+        )
+        finished, reopened = _add(self.items, self._counts, self.people, *responses, *estimate, *self._goal)
+        self.unfinished += reopened - finished
+        self.changes += finished + reopened
+        return bool(finished or reopened)
+
+
+@lean_kernel
+def _add(
+    items: Floats,
+    counts: Floats,
+    people: Floats,
+    given: Ints,
+    scores: Ints,
+    verdicts: Ints,
+    theta: float,
+    se: float,
+    min_cases: int,
+    target: float,
+) -> tuple[int, int]:
+    """Returns how many items this finishes, and how many it reopens."""
+    node, unknown = _place(people, theta, se) if target else (0, 0.0)
+    finished = reopened = 0
+    for slot in range(len(given)):
+        if verdicts[slot] == 0:
+            item = items[given[slot]]
+            was_finished = item[NEEDED] <= 0
+            item[CASES] += 1
+            item[RIGHT] += scores[slot]
+            item[NEEDED] = min_cases - item[CASES]
+            if target:
+                counts[given[slot], node] += 1
+                _estimate(item, counts[given[slot]], people, unknown)
+                item[NEEDED] = max(item[NEEDED], (target / item[INFORMATION] - 1) * item[CASES])
+            finished += item[NEEDED] <= 0 and not was_finished
+            reopened += item[NEEDED] > 0 and was_finished
+    return finished, reopened
+
+
+@lean_kernel
+def _place(people: Floats, theta: float, se: float) -> tuple[int, float]:
+    """Update the population. Returns the node of the ability's posterior mean, and the usual posterior variance."""
+    if not people[COUNT]:
+        people[ORIGIN] = theta - _SPACING * _NODES / 2
+    se, before = min(se, 2.0), people[MEAN]
+    people[COUNT] += 1
+    people[MEAN] += (theta - before) / people[COUNT]
+    people[SQUARES] += (theta - before) * (theta - people[MEAN])
+    people[NOISE] += (se * se - people[NOISE]) / people[COUNT]
+    people[VARIANCE] = variance = max(people[SQUARES] / people[COUNT] - people[NOISE], 0.02)
+    shrunk = people[MEAN] + (theta - people[MEAN]) * variance / (variance + se * se)
+    node = min(max(round((shrunk - people[ORIGIN]) / _SPACING), 0), _NODES - 1)
+    return node, variance * people[NOISE] / (variance + people[NOISE])
+
+
+@lean_kernel
+def _estimate(item: Floats, counts: Floats, people: Floats, unknown: float) -> None:
+    """A Newton step with Firth's half case each way, on a curve that abilities' uncertainty flattens."""
+    if item[CASES] == 1:
+        item[B] = people[MEAN]
+    flat = 1 / math.sqrt(1 + 0.35 * unknown)
+    odds, step = math.exp(flat * (people[ORIGIN] - item[B])), math.exp(flat * _SPACING)
+    expected = slope = 0.0
+    for node in range(_NODES):
+        if counts[node]:
+            expected += counts[node] * odds / (1 + odds)
+            slope += counts[node] * odds / (1 + odds) ** 2
+        odds *= step
+    gap = item[RIGHT] + 0.5 - expected * (1 + 1 / item[CASES])
+    move = min(max(-gap / (flat * slope * (1 + 1 / item[CASES])), -1.0), 1.0)
+    item[B] += move
+    item[INFORMATION] = flat * flat * slope * math.exp(move * (2 * expected / item[CASES] - 1)) + 1e-9
