@@ -14,21 +14,25 @@ if TYPE_CHECKING:
     from catsim.calibrating.rasch import calibrate_rasch
     from catsim.formats.responses import Layout
     from catsim.planning.plans import plan
+    from catsim.reporting.reports import report
     from catsim.running import run
     from catsim.scenario import Scenario, load
     from catsim.store.reader import Database
     from catsim.studies.running import study
+    from catsim.tables.table import Table
 
 __all__ = [
     "CatsimError",
     "Database",
     "Layout",
     "Scenario",
+    "Table",
     "__version__",
     "calibrate_ggum",
     "calibrate_rasch",
     "load",
     "plan",
+    "report",
     "run",
     "study",
 ]
@@ -41,6 +45,8 @@ _HOMES = {
     "calibrate_rasch": "calibrating.rasch",
     "load": "scenario",
     "plan": "planning.plans",
+    "report": "reporting.reports",
+    "Table": "tables.table",
     "run": "running",
     "study": "studies.running",
 }

@@ -79,7 +79,8 @@ def banked_difficulties(file: ResponseFile, path: Path, layout: Layout) -> Float
     # So does every row, for responses that know their items only by number.
     only_numbers = bank.numbered and all(map(str.isdecimal, file.items))
     unnamed = (labels == "") | (
-        (places < 0).all() & (only_numbers or bank.names_are_comments or all(map(_DEFAULT_NAME.fullmatch, labels)))
+        (places < 0).all()
+        & (only_numbers or bank.names_are_comments or all(map(_DEFAULT_NAME.fullmatch, labels)))
     )
     if unnamed.any() and (bank.numbered or len(bank.entries) == len(file.items)):
         in_order = [str(k + 1) for k in range(len(file.items))] if file.is_wide else [""] * len(file.items)

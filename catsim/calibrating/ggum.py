@@ -1,7 +1,8 @@
 """`calibrate_ggum`: ideal-point statements from a response file."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from html import escape
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -30,7 +31,16 @@ class GgumCalibration:
     groups: Table
     persons: Table
     notes: list[str]  # how the file was read, and what deserves a look
-    fit: ggum.Fit
+    fit: ggum.Fit = field(repr=False)
+    forms: Table  # each group, with each item that it answered
+    observed_means: Table  # each item's mean score, by tenths of everybody's abilities
+
+    def _repr_html_(self) -> str:
+        return (
+            self.items.to_html()
+            + self.groups.to_html()
+            + "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        )
 
     def save_draws(self, path: str | PathLike[str]) -> None:
         """Write a .npz file for `arviz.from_dict`."""
@@ -85,7 +95,13 @@ def calibrate_ggum(
     persons = {"person": file.persons, "group": np.array(file.groups, object)[file.group]}
     persons |= {"theta": fit.theta, "se": fit.theta_sd, "responses": cases}
     return GgumCalibration(
-        _item_table(file, fit, flags), _group_table(file, fit), Table.of(persons), notes, fit
+        _item_table(file, fit, flags),
+        _group_table(file, fit),
+        Table.of(persons),
+        notes,
+        fit,
+        _forms(file),
+        _observed_means(file, scored, fit),
     )
 
 
@@ -257,3 +273,29 @@ def _group_table(file: ResponseFile, fit: ggum.Fit) -> Table:
     }.items():
         columns |= {f"mean{suffix}": figures.mean, f"sd{suffix}": figures.sd}
     return Table.of(columns | {"rhat": np.fmax(*fit.rhat[3:]), "ess": np.fmin(*fit.ess[3:]).round()})
+
+
+def _forms(file: ResponseFile) -> Table:
+    answered = np.zeros((len(file.groups), len(file.items)), bool)
+    answered[file.group[file.responses.person], file.responses.item] = True
+    return Table(
+        ["group", "item"], [(file.groups[g], file.items[j]) for g, j in np.argwhere(answered).tolist()]
+    )
+
+
+def _observed_means(file: ResponseFile, scored: Responses, fit: ggum.Fit) -> Table:
+    tenth = np.argsort(np.argsort(fit.theta)) * 10 // scored.persons
+    cell = scored.item * 10 + tenth[scored.person]
+    people = np.bincount(cell)
+    seen = np.flatnonzero(people)
+    theta, observed = (
+        np.bincount(cell, values)[seen] / people[seen] for values in (fit.theta[scored.person], scored.score)
+    )
+    return Table.of(
+        {
+            "item": np.array(file.items, object)[seen // 10],
+            "theta": theta,
+            "observed": observed,
+            "people": people[seen],
+        }
+    )

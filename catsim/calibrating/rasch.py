@@ -1,6 +1,7 @@
 """`calibrate_rasch`: right-or-wrong items from a response file."""
 
 from dataclasses import dataclass, replace
+from html import escape
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -13,7 +14,7 @@ from calibration.links import UnlinkedError
 from calibration.rasch.fit import displacement, scored_from_these
 from calibration.rasch.linking import DRIFT_LOGITS, DRIFT_SES
 from calibration.rasch.population import fixed_form_likelihoods, without_prior
-from calibration.rasch.results import Abilities, LinkedDifficulties
+from calibration.rasch.results import LinkedDifficulties
 from catsim.calibrating.anchors import Persons, banked_difficulties, given_abilities
 from catsim.errors import CatsimError, counted, listed
 from catsim.formats.responses import Layout, ResponseFile, read_responses
@@ -33,6 +34,9 @@ class RaschCalibration:
     dif: Table | None  # a row for each item and each group after the reference
     persons: Table
     notes: list[str]  # how the files were read, and what was applied
+
+    def _repr_html_(self) -> str:
+        return self.items.to_html() + "".join(f"<p>{escape(note)}</p>" for note in self.notes)
 
     def save_anchors(self, path: str | PathLike[str]) -> None:
         """Write the difficulties as a Winsteps IAFILE."""
@@ -217,7 +221,9 @@ def _fixed_person(
     return parts
 
 
-def _results(file: ResponseFile, parts: list[_Part], banked: Floats, theta: Floats, se: Floats | None) -> RaschCalibration:
+def _results(
+    file: ResponseFile, parts: list[_Part], banked: Floats, theta: Floats, se: Floats | None
+) -> RaschCalibration:
     is_banked, tables = ~np.isnan(banked), [_statistics(file, part, banked) for part in parts]
     columns = {name: np.where(is_banked, tables[-1][name].T, tables[0][name].T).T for name in tables[0]}
     flags = {
@@ -254,7 +260,12 @@ def _results(file: ResponseFile, parts: list[_Part], banked: Floats, theta: Floa
         )
     raised = [", ".join(flag for flag in flags if flags[flag][j]) or None for j in range(len(banked))]
     cases = np.bincount(file.responses.person, minlength=len(file.persons))
-    persons = {"person": file.persons, "theta": theta, "se": np.nan * theta if se is None else se, "responses": cases}
+    persons = {
+        "person": file.persons,
+        "theta": theta,
+        "se": np.nan * theta if se is None else se,
+        "responses": cases,
+    }
     return RaschCalibration(
         Table.of({"item": file.items} | columns | {"flags": raised}), dif, Table.of(persons), file.notes
     )

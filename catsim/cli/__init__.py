@@ -6,13 +6,13 @@ import sys
 
 import typer
 
-from catsim.cli import calibrate_ggum, calibrate_rasch, init, plan, run, sql, study
+from catsim.cli import calibrate_ggum, calibrate_rasch, init, plan, report, run, sql, study
 from catsim.cli.terminal import say
 from catsim.errors import CatsimError
 from catsim.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (init.init, plan.plan, run.run, study.study, sql.sql):
+for command in (init.init, plan.plan, run.run, study.study, sql.sql, report.report):
     app.command()(command)
 calibrate = typer.Typer(no_args_is_help=True, help="Calibrate items from real responses.")
 calibrate.command()(calibrate_rasch.rasch)

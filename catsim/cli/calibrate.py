@@ -46,6 +46,7 @@ def more_results(help: str) -> Any:
 Reference = Annotated[
     str | None, Option(metavar="GROUP", help="The reference group; else the first in order.")
 ]
+Report = Annotated[Path | None, more_results("Write an HTML report.")]
 PersonsOutput = Annotated[Path | None, more_results("Write each person's ability and its SE.")]
 
 
@@ -81,7 +82,7 @@ def brief(table: Table) -> Table:
     for name, style in {"rhat": ".3f", "ess": ".0f", "dif_p": ".3f"}.items():
         if name in kept:
             kept[name] = [None if value is None else format(value, style) for value in kept[name]]
-    return Table.of({name: values for name, values in kept.items() if set(values) != {None}})
+    return Table.of(kept).without_empty_columns()
 
 
 def say_outcome(persons: int, items: int, notes: list[str], written: list[Path | None]) -> None:

@@ -15,6 +15,7 @@ from catsim.cli.calibrate import (
     Missing,
     PersonsOutput,
     Reference,
+    Report,
     ResponsesArgument,
     brief,
     check_outputs,
@@ -64,6 +65,7 @@ def ggum(
     persons_output: PersonsOutput = None,
     groups_output: Annotated[Path | None, more_results("Write the groups' means and SDs.")] = None,
     draws_output: Annotated[Path | None, more_results("Write the draws as .npz, for ArviZ.")] = None,
+    report: Report = None,
     column: Columns = None,
     missing: Missing = None,
     items: Items = None,
@@ -74,7 +76,7 @@ def ggum(
     Example: catsim calibrate ggum answers.csv --group form --output items.csv
     """
     tables = {output: format, persons_output: Format.table, groups_output: Format.table}
-    check_outputs(tables, [output, persons_output, groups_output, draws_output], [responses, bank])
+    check_outputs(tables, [output, persons_output, groups_output, draws_output, report], [responses, bank])
     if beta and prior is not Prior.beta:
         raise CatsimError("--beta changes the beta prior, so it needs --prior beta")
     if draws_output and method is not Method.mcmc:
@@ -99,6 +101,8 @@ def ggum(
     for table, path in (result.persons, persons_output), (result.groups, groups_output):
         if path:
             table.export(path)
+    if report:
+        catsim.report(result, report)
     if draws_output:
         result.save_draws(draws_output)
     if format is Format.table and output is None:
@@ -108,7 +112,7 @@ def ggum(
     if format is Format.table and (len(result.groups) > 1 or bank):
         show()
         show_table(brief(result.groups), decimals=2)
-    say_outcome(len(result.persons), len(result.items), result.notes, [*tables, draws_output])
+    say_outcome(len(result.persons), len(result.items), result.notes, [*tables, draws_output, report])
 
 
 def _beta_prior(changes: list[str]) -> "BetaPrior":

@@ -47,6 +47,7 @@ def rasch(
     ] = None,
     persons_output: shared.PersonsOutput = None,
     dif_output: Annotated[Path | None, shared.more_results("Write DIF for every item and group.")] = None,
+    report: shared.Report = None,
     column: shared.Columns = None,
     missing: shared.Missing = None,
     items: shared.Items = None,
@@ -60,7 +61,7 @@ def rasch(
         output if output and output.suffix.lower() in _ANCHOR_SUFFIXES and format is Format.table else None
     )
     tables = {None if anchors else output: format, persons_output: Format.table, dif_output: Format.table}
-    shared.check_outputs(tables, [output, persons_output, dif_output], [responses, persons, bank])
+    shared.check_outputs(tables, [output, persons_output, dif_output, report], [responses, persons, bank])
     if dif_output and not group:
         raise CatsimError("--dif-output needs --group")
     with progress_bar() as progress:
@@ -77,6 +78,8 @@ def rasch(
         )
     if persons_output:
         result.persons.export(persons_output)
+    if report:
+        catsim.report(result, report)
     if dif_output:
         if result.dif is None:
             raise CatsimError(f"{responses}: everybody is in one group, so there is no DIF to write")
@@ -88,5 +91,5 @@ def rasch(
     else:
         emit(result.items, format, output)
     shared.say_outcome(
-        len(result.persons), len(result.items), result.notes, [output, persons_output, dif_output]
+        len(result.persons), len(result.items), result.notes, [output, persons_output, dif_output, report]
     )

@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from catsim.cli.terminal import say
+
 if TYPE_CHECKING:
     from catsim.scenario import Scenario
+    from catsim.store.reader import Database
 
 
 class Format(StrEnum):
@@ -25,6 +28,9 @@ Output = Annotated[
 NewDatabase = Annotated[
     Path | None, Option("--db", metavar="FILE", help="The file to write; else the next number under runs/.")
 ]
+OldDatabase = Annotated[
+    Path | None, Option("--db", metavar="FILE", help="The database; else the newest under runs/.")
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the database at --db.")]
 Changes = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a scenario setting. Repeatable.")
@@ -40,3 +46,18 @@ def load_scenario(path: Path, seed: int | None, changes: list[str] | None) -> "S
     from catsim.scenario.loading import load, parse_change
 
     return load(path, dict(map(parse_change, changes or [])) | ({} if seed is None else {"seed": seed}))
+
+
+def open_database(db: Path | None) -> "Database":
+    """Says which file it is, unless the user did, and whether it is incomplete."""
+    from catsim.store.reader import Database
+
+    database = Database(db)
+    if db is None:
+        say(f"Reading {database.path}", style="dim")
+    if not database.complete:
+        say(
+            f"{database.path} is incomplete: it holds what had finished when it was cut short.",
+            style="yellow",
+        )
+    return database

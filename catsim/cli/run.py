@@ -42,4 +42,4 @@ def run(
         show_run(loaded, database)
     else:
         emit_query(database, "FROM recovery", format)
-    say(f"\nWrote {database.path}. Next, see its tables and example queries: catsim sql{db_flag(db)}")
+    say(f"\nWrote {database.path}. Next: catsim report{db_flag(db)}, or catsim sql{db_flag(db)}")

@@ -1,11 +1,10 @@
 """`catsim sql`."""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from catsim.cli.options import Format, FormatOption, Output, db_flag
+from catsim.cli.options import Format, FormatOption, OldDatabase, Output, db_flag, open_database
 from catsim.cli.output import emit, emit_query
 from catsim.cli.terminal import say, show
 
@@ -26,9 +25,7 @@ STUDY_EXAMPLES = {
 
 def sql(
     query: Annotated[str | None, Argument(help="DuckDB SQL. Without it, the tables are listed.")] = None,
-    db: Annotated[
-        Path | None, Option(metavar="FILE", help="The database; else the newest under runs/.")
-    ] = None,
+    db: OldDatabase = None,
     format: FormatOption = Format.table,
     output: Output = None,
 ) -> None:
@@ -36,16 +33,7 @@ def sql(
 
     Example: catsim sql "SELECT * FROM recovery" --output recovery.csv
     """
-    from catsim.store.reader import Database
-
-    database = Database(db)
-    if db is None:
-        say(f"Reading {database.path}", style="dim")
-    if not database.complete:
-        say(
-            f"{database.path} is incomplete: it holds what had finished when it was cut short.",
-            style="yellow",
-        )
+    database = open_database(db)
     if query is not None:
         emit_query(database, query, format, output)
     else:

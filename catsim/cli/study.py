@@ -69,7 +69,7 @@ def study(
         "SELECT error, count(*) FROM replications WHERE error NOTNULL GROUP BY 1"
     ).rows[:5]:
         say(f"{counted(times, 'replication')} failed with {error}", style="red")
-    say(f"\nWrote {database.path}. Next, see its tables and example queries: catsim sql{db_flag(db)}")
+    say(f"\nWrote {database.path}. Next: catsim report{db_flag(db)}, or catsim sql{db_flag(db)}")
     if None not in database.sql("SELECT DISTINCT error FROM replications")["error"]:
         raise Exit(1)
 

@@ -29,6 +29,9 @@ class Plan:
     table: Table
     recommendation: str
 
+    def _repr_html_(self) -> str:
+        return f"<p><b>{self.recommendation}</b></p>{self.table.to_html()}"
+
 
 def plan(
     scenario: Scenario | str | PathLike[str] | None = None,

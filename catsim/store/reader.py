@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from html import escape
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,6 +32,10 @@ class Database:
 
     def __repr__(self) -> str:
         return f"Database({str(self.path)!r})"
+
+    def _repr_html_(self) -> str:
+        state = "" if self.complete else ", incomplete"
+        return f"<p><b>{escape(str(self.path))}</b>{state}</p>{self.sql('FROM recovery', 31).to_html()}"
 
     def sql(self, query: str, limit: int | None = None) -> Table:
         """The rows of a query, or its first `limit`."""

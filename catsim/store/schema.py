@@ -19,7 +19,7 @@ _COLUMN = {
     "TABLE": re.compile(r"^    (\w+).* -- (.*)$", re.MULTILINE),
     "VIEW": re.compile(r"(\w+),? -- (.*)$", re.MULTILINE),
 }
-_FILES = {"run": ("common", "run", "living"), "study": ("common", "study")}
+_FILES = {"run": ("common", "run", "living", "reported"), "study": ("common", "study")}
 # What a study adds to the definitions that it shares with a run.
 _STUDY_KEYS = {
     "    /* study keys */\n": """    condition_id INTEGER NOT NULL, -- See conditions.

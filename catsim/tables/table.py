@@ -1,13 +1,15 @@
-"""A small result, held in memory."""
+"""A result, held in memory."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from html import escape
+from numbers import Number
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 from catsim.errors import CatsimError
-from catsim.tables.export import format_of, quoted, staged, write
+from catsim.tables.export import format_of, staged, write
 
 
 @dataclass(frozen=True)
@@ -36,17 +38,67 @@ class Table:
         index = self.columns.index(column)
         return [row[index] for row in self.rows]
 
+    def __repr__(self) -> str:
+        return f"Table({self.columns}, {self.rows[:10]}{f' and {len(self) - 10:,} more rows' * (len(self) > 10)})"
+
+    def without_empty_columns(self) -> Self:
+        return self.of(
+            {name: self[name] for name in self.columns if not self.rows or self[name].count(None) < len(self)}
+        )
+
+    def to_pandas(self) -> Any:
+        import pandas
+
+        return pandas.DataFrame(self.rows, columns=self.columns)
+
+    def to_polars(self) -> Any:
+        import polars
+
+        return polars.DataFrame(self.rows, schema=self.columns, orient="row", infer_schema_length=None)
+
+    def to_html(self, most: int = 30) -> str:
+        """The first `most` rows."""
+        rows = self.rows[:most]
+        kinds = [
+            ' class="number"' * any(_is_number(row[k]) for row in rows) for k in range(len(self.columns))
+        ]
+        head = "".join(
+            f"<th{kind}>{escape(name).replace('_', '_<wbr>')}</th>"
+            for name, kind in zip(self.columns, kinds, strict=True)
+        )
+        body = (
+            "".join(f"<td{kind}>{_cell(value)}</td>" for value, kind in zip(row, kinds, strict=True))
+            for row in rows
+        )
+        more = f"<p>Only the first {most:,} rows are shown.</p>" * (len(self) > most)
+        lines = "".join(f"<tr>{row}</tr>" for row in body)
+        return f"<table><thead><tr>{head}</tr></thead><tbody>{lines}</tbody></table>{more}"
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
     def export(self, output: str | PathLike[str] | None, format: str | None = None) -> None:
         """Write csv, tsv, json or parquet: to a file, or if None to standard output."""
         import duckdb
+        import numpy as np
 
         path = None if output is None else Path(output)
         format = format_of(path, format)
-        columns = ", ".join(f"unnest(?) AS {quoted(name)}" for name in self.columns)
-        values = [[row[index] for row in self.rows] for index in range(len(self.columns))]
-        with staged(path) as draft, duckdb.connect() as connection:
-            connection.execute(f"CREATE TABLE held AS SELECT {columns}", values)
+        columns = {name: np.fromiter(self[name], object, len(self)) for name in self.columns}
+        settings: dict[str, Any] = {"pandas_analyze_sample": max(len(self), 1)}  # types follow from every row
+        with staged(path) as draft, duckdb.connect(config=settings) as connection:
+            connection.register("held", columns)
             try:
-                write(connection.table("held"), draft, format)
+                write(connection.sql("FROM held"), draft, format)
             except duckdb.IOException as error:
                 raise CatsimError(f"{path or draft}: {error}") from None
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Number) and not isinstance(value, bool)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:z.3f}" if abs(value) < 100 else f"{value:,.0f}"
+    return "" if value is None else f"{value:,}" if _is_number(value) else escape(str(value))

@@ -1,0 +1,1 @@
+"""One self-contained HTML file about a run, a study or a calibration."""

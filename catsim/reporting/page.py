@@ -1,0 +1,113 @@
+"""The page, built from top to bottom. All text is escaped here."""
+
+import json
+from decimal import Decimal
+from html import escape
+from os import PathLike
+from pathlib import Path
+from string import Template
+from textwrap import dedent
+from typing import Any
+
+import altair as alt
+import vl_convert
+
+from catsim.store.reader import Database
+from catsim.tables.export import staged
+from catsim.tables.table import Table
+
+MAX_ROWS = 2000  # of a table, or points of a scatter
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#6b7681"
+_COLOURS = [BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"]
+_DATA = alt.NamedData(name="rows")
+_TEXT = {"labelFontSize": 12, "titleFontSize": 13, "titleFontWeight": 500}
+_STYLE = {
+    "font": "system-ui, sans-serif",
+    "range": {"category": _COLOURS},
+    "view": {"stroke": None},
+    "mark": {"color": BLUE},
+    "axis": _TEXT | {"gridColor": "#edf0f3", "domainColor": "#aab3bc", "tickColor": "#aab3bc"},
+    "legend": _TEXT | {"labelLimit": 220},
+    "header": _TEXT,
+    "title": {
+        "anchor": "start",
+        "fontSize": 15,
+        "offset": 12,
+        "limit": 900,
+        "subtitleColor": GREY,
+        "subtitleFontSize": 12,
+    },
+}
+
+
+class Page:
+    def __init__(self, title: str, database: Database | None = None) -> None:
+        self._title, self._database, self._parts = title, database, list[str]()
+
+    def query(self, sql: str) -> Table:
+        assert self._database
+        return self._database.sql(sql)
+
+    def section(self, heading: str) -> None:
+        self._parts.append(f"<h2>{escape(heading)}</h2>")
+
+    def text(self, text: str, kind: str = "") -> None:
+        self._parts.append(f'<p class="{kind}">{escape(text)}</p>')
+
+    def code(self, text: str) -> None:
+        self._parts.append(f"<pre>{escape(text)}</pre>")
+
+    def table(self, table: Table) -> None:
+        self._parts.append(f'<div class="scroll">{table.to_html(MAX_ROWS)}</div>')
+
+    def chart(self, finding: str, chart: Any, rows: Table, sql: str | None = None) -> None:
+        """Draw an Altair `chart` that has no data of its own. The query that gave the `rows` is shown under it."""
+        if not len(rows):
+            return
+        title = alt.Title(finding, subtitle=chart.description)
+        spec = chart.properties(title=title).to_dict(validate=False) | {
+            "datasets": {"rows": list(rows)},
+            "config": _STYLE,
+        }
+        text = json.dumps(
+            spec, default=lambda value: float(value) if isinstance(value, Decimal) else str(value)
+        ).replace("<", "\\u003c")
+        source = (
+            f'<details class="source"><summary>SQL</summary><pre>{escape(dedent(sql))}</pre></details>'
+            if sql
+            else ""
+        )
+        figure = f'<div class="chart" role="figure" aria-label="{escape(finding)}"></div>'
+        self._parts.append(
+            f'<figure>{figure}<script class="spec" type="application/json">{text}</script>{source}</figure>'
+        )
+
+    def save(self, output: str | PathLike[str]) -> None:
+        template = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
+        version = ".".join(alt.SCHEMA_VERSION.split(".")[:2])
+        bundle = vl_convert.javascript_bundle(None, version)  # type: ignore[arg-type]
+        with staged(Path(output)) as draft:
+            html = template.substitute(title=escape(self._title), body="\n".join(self._parts), bundle=bundle)
+            draft.write_text(html, encoding="utf-8")
+
+
+def base(rows: Table, width: int = 720, height: int = 280) -> Any:
+    """A chart whose tooltips show every column of `rows`. The page supplies the data."""
+    tips = [
+        alt.Tooltip(field=name, type="quantitative", format=",.3~f")
+        if any(isinstance(value, float) for value in rows[name])
+        else alt.Tooltip(field=name, type="nominal")
+        for name in rows.columns
+    ]
+    return alt.Chart(_DATA, width=width, height=height).encode(tooltip=tips)
+
+
+def zero_line(value: float = 0, channel: str = "y") -> Any:
+    return (
+        alt.Chart(_DATA)
+        .transform_sample(1)
+        .mark_rule(color=GREY, strokeDash=[4, 3])
+        .encode(**{channel: alt.datum(value)})
+    )
