@@ -1,11 +1,11 @@
-"""The adaptive test and `catsim run`, beside PyPI mirt's Rust path."""
+"""The adaptive test and `catsim run`, beside PyPI mirt's Rust path, PyPI catsim and R's mirtCAT."""
 
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from measure import CATSIM, SCENARIOS, cost, peer
+from measure import CATSIM, SCENARIOS, cost, peer, r_peer
 
 import catsim
 from catsim.exam.adaptive import AdaptiveTest
@@ -37,6 +37,8 @@ def main() -> None:
         np.savez(job, b=bank.true_b, theta=blocks[0].true_theta, length=round(length))
         rust = peer("mirt_cat", "mirt==1.2.*", job)["per_cpu_second"]
         print(f"mirt, Rust path, {length:.0f} items: {rust:,.0f} examinees a CPU second")
+        np.savetxt(Path(folder, "b.txt"), bank.true_b)
+        print("PyPI catsim:", peer("catsim_cat", "catsim", job), "mirtCAT:", r_peer("mirtcat", Path(folder, "b.txt")))
         print(f"kernel: {max(rates):,.0f} a CPU second, {max(rates) / rust:.0f}× mirt")
 
         database = Path(folder, "run.duckdb")
