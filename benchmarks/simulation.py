@@ -38,7 +38,12 @@ def main() -> None:
         rust = peer("mirt_cat", "mirt==1.2.*", job)["per_cpu_second"]
         print(f"mirt, Rust path, {length:.0f} items: {rust:,.0f} examinees a CPU second")
         np.savetxt(Path(folder, "b.txt"), bank.true_b)
-        print("PyPI catsim:", peer("catsim_cat", "catsim", job), "mirtCAT:", r_peer("mirtcat", Path(folder, "b.txt")))
+        print(
+            "PyPI catsim:",
+            peer("catsim_cat", "catsim", job),
+            "mirtCAT:",
+            r_peer("mirtcat", Path(folder, "b.txt")),
+        )
         print(f"kernel: {max(rates):,.0f} a CPU second, {max(rates) / rust:.0f}× mirt")
 
         database = Path(folder, "run.duckdb")

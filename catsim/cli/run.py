@@ -32,7 +32,11 @@ def run(
     from catsim.scenario.feasibility import out_of_reach
 
     loaded = load_scenario(scenario, seed, changes)
-    if unreachable := out_of_reach(loaded):
+    if loaded.calibration.target_se and len(thresholds := loaded.calibration.valid_cases) > 1:
+        say(
+            f"With a target SE there is one calibration, and {thresholds[0]:,} valid cases is the least for an item."
+        )
+    elif unreachable := out_of_reach(loaded):
         say(
             f"{loaded.operations.examinees:,} examinees cannot give every item {unreachable[0]:,} valid cases."
         )

@@ -124,7 +124,10 @@ def _show_comparison(database: "Database") -> None:
     )
     if names:
         show_table(Table.of({name: [line.get(name) for line in lines.values()] for name in names}))
-    show("\n± is the Monte Carlo error.", style="dim")
+    show(
+        "\n± is the Monte Carlo error." if lines else "No item had been calibrated when they ended.",
+        style="dim",
+    )
     if "lost" in names:
         show("|bias| is the mean over items of |mean error|; lost is items without an estimate.", style="dim")
     show_screens(database)

@@ -39,6 +39,8 @@ def _show_thresholds(scenario: "Scenario", database: "Database") -> None:
             f"SELECT max(se) FROM estimates WHERE calibration_id = {last['calibration_id']}"
         ).rows
         outcome = f"{items} reached an SE of {worst:.2f} or less"
+        if worst > 1.02 * scenario.calibration.target_se:
+            outcome += f", short of the target of {scenario.calibration.target_se:g},"
     else:
         outcome = f"{items} reached {counted(last['min_valid_cases'], 'valid case')}"
     show(f"{outcome} after {examinees} and {last['weeks']:.1f} weeks.", style="bold")

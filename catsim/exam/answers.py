@@ -10,7 +10,7 @@ from catsim.exam.streams import Purpose, Streams
 from catsim.scenario.living import Flaws
 
 FLAWS = (None, "miskeyed", "flat", "guessable", "dif")  # by code
-_MISKEYED, _FLAT, _GUESSABLE, _DIF = range(1, 5)
+MISKEYED, FLAT, GUESSABLE, DIF = range(1, 5)
 CHANCE = 0.25  # of a guess among four options
 
 # An examinee's effort on an item multiplies their odds of success, unless it is one of these.
@@ -37,10 +37,10 @@ def is_right(truth: Truth, item: int, exp_theta: float, effort: float, group: in
     flaw, hardness = truth.flaw[item], truth.hardness[item]
     if effort < 0:
         return draw < CHANCE
-    if flaw == _FLAT:
+    if flaw == FLAT:
         exp_theta = truth.exp_centre
-    elif flaw == _GUESSABLE:
+    elif flaw == GUESSABLE:
         draw = (draw - CHANCE) / (1 - CHANCE)
-    elif flaw == _DIF and group > 0:
+    elif flaw == DIF and group > 0:
         hardness *= truth.exp_dif
-    return bool((draw * (effort * exp_theta + hardness) < effort * exp_theta) != (flaw == _MISKEYED))
+    return bool((draw * (effort * exp_theta + hardness) < effort * exp_theta) != (flaw == MISKEYED))

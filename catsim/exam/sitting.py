@@ -93,7 +93,7 @@ class Exam:
         provisional = np.where(answered < lengths, before_next, scored.theta[:, None])
         rescored: Floats = np.full(len(keys), np.nan)
         if scenario.rolling and scenario.rolling.promote:
-            rescored = rescore(scored, self.banked_b, self._pools.every_item.true_b)
+            rescored = rescore(scored, people.group, self.banked_b, self._pools.every_item.responses)
         totals = total_times(tenths, scored.length, slots)
         return Block(people, conduct, scored, slots, provisional, tenths, totals, rescored, self._test)
 

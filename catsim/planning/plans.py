@@ -206,8 +206,10 @@ class _Planner:
         return {"median_date": median, "p90_date": late}
 
     def _recommend(self, table: Table, place: int, goal: str) -> Plan:
-        row = list(table)[place]
-        words = f"Plan for {counted(row['examinees'], 'examinee')} to give every item {goal}"
+        row, rolling = list(table)[place], bool(self._scenario and self._scenario.rolling)
+        words = (
+            f"Plan for {counted(row['examinees'], 'examinee')} to give every {'live ' * rolling}item {goal}"
+        )
         if row["assurance"] is not None:
             words += f", with {self._assured}"
         if row.get("p90_date"):
@@ -217,7 +219,9 @@ class _Planner:
         for seeding in ("balanced", "precision"):
             if row.get(f"{seeding}_examinees", math.inf) < row["examinees"]:
                 words += f"; {seeding} seeding needs {'about ' * (seeding == 'precision')}{row[f'{seeding}_examinees']:,}"
-        return Plan(table, f"{words}.")
+        return Plan(
+            table, f"{words}." + " Items not yet live wait their turn: `catsim run` shows the flow." * rolling
+        )
 
 
 def _by_precision(cases: Ints, design: Design) -> int:

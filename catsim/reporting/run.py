@@ -9,6 +9,7 @@ from catsim.reporting import statements
 from catsim.reporting.living import add_funnel, add_screens
 from catsim.reporting.page import GREY, MAX_ROWS, ORANGE, Page, base, zero_line
 from catsim.scenario import Scenario
+from catsim.scenario.living import Flaws
 
 
 def add_run(page: Page, scenario: Scenario) -> None:
@@ -32,26 +33,27 @@ def add_run(page: Page, scenario: Scenario) -> None:
 
 def _answer(page: Page, scenario: Scenario) -> str:
     ((examinees, weeks, items, cases, rmse, coverage),) = page.query(
-        """SELECT (SELECT count(*) FROM examinees),
-            (SELECT epoch(max(finished_at) - min(occurred_at)) / 604800 FROM examinees, (FROM events LIMIT 1)),
+        """SELECT (SELECT coalesce(max(examinees), 0) FROM recovery), (SELECT max(weeks) FROM recovery),
             count(DISTINCT item_id), min(valid_cases), sqrt(avg(pow(estimate - true_value, 2))),
             avg((true_value BETWEEN lower AND upper)::INTEGER)
         FROM latest_estimates WHERE parameter IN ('b', 'delta') AND estimate NOTNULL"""
     ).rows
     if rmse is None:
-        return f"{counted(examinees, 'examinee')} finished, and no estimate can be set against the truth yet."
+        return "No sound item had been calibrated when this run ended."
     what = "locations" if scenario.method == "ggum" else "difficulties"
+    whose = "Their" if scenario.flaws == Flaws() else "The sound items'"
     sentences = [
         f"It took {counted(examinees, 'examinee')} and {weeks:.1f} weeks to calibrate {counted(items, 'new item')}, "
         f"each on {counted(cases, 'valid case')} or more.",
-        f"Their estimated {what} are typically {rmse:.2f} logits from the truth, "
+        f"{whose} estimated {what} are typically {rmse:.2f} logits from the truth, "
         f"and {coverage:.0%} of the 95% intervals hold it.",
     ]
     for (changed,) in page.query(
-        "SELECT changed_per_10000 FROM drift WHERE changed_per_10000 NOTNULL ORDER BY year DESC LIMIT 1"
+        "SELECT changed_per_10000 FROM drift WHERE changed_per_10000 NOTNULL "
+        "QUALIFY 2 * examinees > max(examinees) OVER () ORDER BY year DESC LIMIT 1"
     ).rows:
         sentences.append(
-            f"By the last year, scoring with them changed {changed:.0f} pass or fail decisions in 10,000."
+            f"By the end, scoring with them changed {changed:.0f} pass or fail decisions in 10,000."
         )
     return " ".join(sentences)
 

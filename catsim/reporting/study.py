@@ -9,6 +9,7 @@ from catsim.reporting.living import add_screens
 from catsim.reporting.page import Page, base, zero_line
 from catsim.scenario import Scenario
 from catsim.tables.export import quoted
+from catsim.tables.table import Table
 
 _SIZES = ("operations.examinees", "calibration.valid_cases")
 _WORDS = {"b": "difficulty", "alpha": "discrimination", "delta": "location", "tau": "threshold"}
@@ -28,13 +29,25 @@ def add_study(page: Page, scenario: Scenario) -> None:
         and len(page.query("FROM recovery WHERE threshold NOTNULL LIMIT 1")) > 0
     )
     size = "threshold" if by_cases else "json_extract(scenario, '$.operations.examinees')::INTEGER"
+    across = others.pop(-2) if len(others) > 1 and not set(factors) & set(_SIZES) else None
+    size = f"{quoted(across)}::VARCHAR" if across else size
     source = f"(SELECT r.*, {series} AS series, {size} AS size FROM {{}} AS r JOIN conditions USING (condition_id))"
-    names = _Names(source, title, "Valid cases" if by_cases else "Examinees", len(others) > 1)
+    names = _Names(
+        source,
+        title,
+        across.rpartition(".")[2] if across else "Valid cases" if by_cases else "Examinees",
+        len(others) > 1,
+    )
     present = page.query("SELECT DISTINCT parameter FROM recovery WHERE rmse NOTNULL")["parameter"]
     parameters = [name for name in _WORDS if name in present]
-    page.text(_answer(page, names, parameters), "answer")
+    needed = f"""SELECT series, avg(examinees) AS examinees, avg(weeks) AS weeks FROM {names.of("replications")}
+WHERE error ISNULL GROUP BY 1 ORDER BY 2""".replace(f", {size} AS size", "")
+    targeted = page.query(needed) if scenario.calibration.target_se and not scenario.rolling else None
+    page.text(_answer(page, names, parameters, targeted), "answer")
     if not parameters:
         return
+    if scenario.calibration.target_se and not scenario.rolling:
+        _examinees(page, names, needed)
     page.section("Error")
     if names.averaged:
         page.text(
@@ -74,14 +87,17 @@ class _Names:
         return self.source.replace("FROM {}", f"FROM {view}")
 
 
-def _answer(page: Page, names: _Names, parameters: list[str]) -> str:
+def _answer(page: Page, names: _Names, parameters: list[str], targeted: Table | None) -> str:
     ((conditions, done, failed),) = page.query(
         "SELECT (SELECT count(*) FROM conditions), count(*), count(error) FROM replications"
     ).rows
     first = f"This study ran {counted(done, 'replication')} over {counted(conditions, 'condition')}"
     first += f", and {failed:,} failed." if failed else "."
     if not parameters:
-        return first
+        return f"{first} No item had been calibrated when they ended."
+    if targeted:
+        needs = ", ".join(f"{examinees:,.0f} for {series}" for series, examinees, _ in targeted.rows[:4])
+        return f"{first} The examinees needed to reach the target SE averaged {needs}."
     parameter = "b" if "b" in parameters else "delta"
     figures = (
         f"avg(rmse) FROM {names.of('recovery')} WHERE parameter = '{parameter}' AND rmse NOTNULL GROUP BY 1"
@@ -89,7 +105,7 @@ def _answer(page: Page, names: _Names, parameters: list[str]) -> str:
     sizes = page.query(f"SELECT size, {figures} ORDER BY 1").rows
     levels = page.query(f"SELECT series, {figures} ORDER BY 2").rows
     word, sentences = _WORDS[parameter], [first]
-    if len(sizes) > 1 and sizes[-1][0]:
+    if len(sizes) > 1 and isinstance(sizes[-1][0], int):
         (small, before), (large, after) = sizes[0], sizes[-1]
         sentences.append(
             f"The RMSE of {word} goes from {before:.2f} logits with {small:,} {names.size.lower()} "
@@ -106,11 +122,34 @@ def _answer(page: Page, names: _Names, parameters: list[str]) -> str:
     )
 
 
+def _examinees(page: Page, names: _Names, sql: str) -> None:
+    rows = page.query(sql)
+    chart = (
+        base(rows, 600, 40 * len(rows))
+        .mark_bar()
+        .encode(
+            y=alt.Y("series:N", title=names.series, sort=None),
+            x=alt.X("examinees:Q", title="Examinees needed, on average"),
+        )
+    )
+    page.section("Examinees")
+    page.chart(
+        f"The target takes fewest examinees under {rows['series'][0]}: {rows['examinees'][0]:,.0f}",
+        chart,
+        rows,
+        sql,
+    )
+    page.text(
+        "A design that needs more examinees also overshoots the target on most items, and so has less error.",
+        "note",
+    )
+
+
 def _by_size(page: Page, names: _Names, parameter: str, figure: str, label: str) -> None:
     sql = f"""SELECT size, series, avg({figure}) AS value,
     avg({figure} - 1.96 * {figure}_mcse) AS low, avg({figure} + 1.96 * {figure}_mcse) AS high
 FROM {names.of("recovery")}
-WHERE parameter = '{parameter}' AND {figure} NOTNULL GROUP BY ALL ORDER BY size, min(condition_id)"""
+WHERE parameter = '{parameter}' AND {figure} NOTNULL GROUP BY ALL ORDER BY min(condition_id), size"""
     if not len(rows := page.query(sql)):
         return
     sizes, title = sorted({size for size in rows["size"] if size}), f"{label} of {_WORDS[parameter]}"
@@ -119,7 +158,8 @@ WHERE parameter = '{parameter}' AND {figure} NOTNULL GROUP BY ALL ORDER BY size,
         "value:Q",
         title=f"{label} ({'per logit' if parameter == 'alpha' else 'logits'})",
     )
-    if len(sizes) > 1:
+    numeric = len(sizes) > 1 and isinstance(sizes[0], int)
+    if numeric:
         x = alt.X(
             "size:Q",
             title=f"{names.size} (log scale)",
@@ -131,16 +171,21 @@ WHERE parameter = '{parameter}' AND {figure} NOTNULL GROUP BY ALL ORDER BY size,
             y="low:Q", y2="high:Q"
         )
     else:
-        dots = base(rows, 660, 320).encode(
-            x=alt.X("series:N", title=names.series, sort=None, axis=alt.Axis(labelAngle=0))
-        )
+        field, heading = ("size", names.size) if len(sizes) > 1 else ("series", names.series)
+        x = alt.X(f"{field}:N", title=heading, sort=None, axis=alt.Axis(labelAngle=0))
+        dots = base(rows, 660, 320).encode(x=x, color=colour)
+        dots = dots.encode(xOffset=alt.XOffset("series:N", sort=None)) if len(sizes) > 1 else dots
         chart = dots.mark_circle(size=90, opacity=1).encode(y=y) + dots.mark_rule().encode(
             y="low:Q", y2="high:Q"
         )
     chart = chart.properties(description="The band is a 95% Monte Carlo interval.")
-    last = [row for row in rows if row["size"] == rows["size"][-1]]
+    last = [row for row in rows if not numeric or row["size"] == sizes[-1]]
     best = min(last, key=lambda row: row["value"])
-    at = f" with {best['size']:,} {names.size.lower()}" if len(sizes) > 1 else ""
+    at = (
+        f" with {best['size']:,} {names.size.lower()}"
+        if numeric
+        else f" at {names.size} {best['size']}" * (len(sizes) > 1)
+    )
     page.chart(
         f"{title} comes down to {best['value']:.3f}{at}"
         + (f", under {best['series']}" if len(last) > 1 else ""),
@@ -159,7 +204,7 @@ def _by_difficulty(page: Page, names: _Names) -> None:
     }.items():
         sql = f"""SELECT size, series, band + 0.5 AS difficulty, avg({figure}) AS value
 FROM {names.of("recovery_by_difficulty")}
-WHERE parameter = 'b' AND band NOTNULL AND {figure} NOTNULL GROUP BY ALL ORDER BY size, min(condition_id), difficulty"""
+WHERE parameter = 'b' AND band NOTNULL AND {figure} NOTNULL GROUP BY ALL ORDER BY min(condition_id), size, difficulty"""
         rows = page.query(sql)
         if not any(rows["value"]):
             continue
@@ -175,7 +220,9 @@ WHERE parameter = 'b' AND band NOTNULL AND {figure} NOTNULL GROUP BY ALL ORDER B
             )
         )
         chart = (
-            lines.facet(alt.Facet("size:O", title=names.size), columns=3)
+            lines.facet(
+                alt.Facet("size:O", title=names.size, sort=list(dict.fromkeys(rows["size"]))), columns=3
+            )
             if panels > 1
             else lines + zero_line()
         )

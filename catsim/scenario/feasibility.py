@@ -132,6 +132,8 @@ def _living(scenario: Scenario) -> Iterator[Problem]:
         yield "flaws.dif", "DIF needs two or more population.groups"
     if scenario.validity.max_rapid_share < 1 and not scenario.validity.min_seconds:
         yield "validity.max_rapid_share", "it needs validity.min_seconds, to say what is rapid"
+    if scenario.validity.finishers_only and not scenario.behaviour.time_limit_minutes:
+        yield "validity.finishers_only", "everybody finishes unless there is a behaviour.time_limit_minutes"
     start, end = scenario.operations.start, scenario.operations.end
     if end and not 0 <= (end - start).days < 365 * MAX_YEARS:
         yield "operations.end", f"it must be from the start, {start}, to {MAX_YEARS} years later"

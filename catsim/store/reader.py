@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
-from duckdb import DuckDBPyConnection, DuckDBPyRelation, StatementType
+from duckdb import DuckDBPyConnection, StatementType
 
 from catsim.errors import CatsimError
 from catsim.store import files
@@ -39,15 +39,16 @@ class Database:
 
     def sql(self, query: str, limit: int | None = None) -> Table:
         """The rows of a query, or its first `limit`."""
-        with TemporaryDirectory() as scratch, self._relation(query, Path(scratch)) as relation:
+        with TemporaryDirectory() as scratch, self._connection(Path(scratch)) as connection:
+            relation = connection.sql(_select(connection, query))
             return Table(relation.columns, (relation if limit is None else relation.limit(limit)).fetchall())
 
     def export(self, query: str, output: str | PathLike[str] | None, format: str | None = None) -> None:
         """Write a query's result as csv, tsv, json or parquet: to a file, or if None to standard output."""
         path = None if output is None else Path(output)
         format = format_of(path, format)
-        with staged(path, [self.path]) as draft, self._relation(query, draft.parent) as relation:
-            write(relation, draft, format)
+        with staged(path, [self.path]) as draft, self._connection(draft.parent) as connection:
+            write(connection, _select(connection, query), draft, format)
 
     def contents(self) -> Table:
         """The tables and views, with what each holds and its columns."""
@@ -61,27 +62,27 @@ class Database:
         )
 
     @contextmanager
-    def _relation(self, query: str, scratch: Path) -> Iterator[DuckDBPyRelation]:
-        """A query's lazy result, on a connection that can reach no other folder than `scratch`."""
+    def _connection(self, scratch: Path) -> Iterator[DuckDBPyConnection]:
+        """One that can reach no other folder than `scratch`."""
         with files.open_to_read(self.path) as connection:
             try:
                 connection.execute("SET temp_directory = ?", [str(scratch)])
                 connection.execute("SET enable_external_access = false; SET lock_configuration = true")
-                yield _select(connection, query)
+                yield connection
             except duckdb.Error as error:
                 if isinstance(error.__context__, KeyboardInterrupt):
                     raise KeyboardInterrupt from None
                 raise CatsimError(f"{self.path}: {str(error).strip()}") from None
 
 
-def _select(connection: DuckDBPyConnection, query: str) -> DuckDBPyRelation:
+def _select(connection: DuckDBPyConnection, query: str) -> str:
     """Anything but a plain SELECT must work as a subquery, which PIVOT does and no write can."""
     kinds = [statement.type for statement in connection.extract_statements(query)]
     for start in [start for start, kind in duckdb.tokenize(query) if kind.name != "comment"][-1:]:
         if query.encode()[start:].startswith(b";"):
             query = query.encode()[:start].decode()
     if kinds == [StatementType.SELECT]:
-        return connection.sql(query)
+        return query
     subquery = f"SELECT * FROM (\n{query}\n)"
     try:
         connection.extract_statements(subquery)
@@ -89,4 +90,4 @@ def _select(connection: DuckDBPyConnection, query: str) -> DuckDBPyRelation:
         raise duckdb.Error(
             "give exactly one SELECT, PIVOT, DESCRIBE or SUMMARIZE. Nothing can be changed."
         ) from None
-    return connection.sql(subquery)
+    return subquery

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from catsim.errors import CatsimError
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyRelation
+    from duckdb import DuckDBPyConnection
 
 _OPTIONS = {
     "csv": "FORMAT csv, HEADER",
@@ -66,13 +66,16 @@ def staged(output: Path | None, inputs: Iterable[Path] = ()) -> Iterator[Path]:
         raise CatsimError(f"{output}: {error.strerror}") from None
 
 
-def write(relation: "DuckDBPyRelation", path: Path, format: str) -> None:
+def write(connection: "DuckDBPyConnection", query: str, path: Path, format: str) -> None:
+    relation = connection.sql(query)
     columns = [
         f"{_safe(f'#{number}', str(kind), format)} AS {_header(name, format)}"
         for number, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
     ]
     target = str(path).replace("'", "''")
-    relation.project(", ".join(columns)).query("_result", f"COPY _result TO '{target}' ({_OPTIONS[format]})")
+    connection.execute(
+        f"COPY (SELECT {', '.join(columns)} FROM (\n{query}\n)) TO '{target}' ({_OPTIONS[format]})"
+    )
 
 
 def _safe(column: str, kind: str, format: str) -> str:

@@ -89,7 +89,7 @@ class Table:
         with staged(path) as draft, duckdb.connect(config=settings) as connection:
             connection.register("held", columns)
             try:
-                write(connection.sql("FROM held"), draft, format)
+                write(connection, "FROM held", draft, format)
             except duckdb.IOException as error:
                 raise CatsimError(f"{path or draft}: {error}") from None
 

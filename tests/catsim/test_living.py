@@ -102,8 +102,20 @@ def test_only_live_items_are_seeded_and_only_banked_ones_scored(programme):
     assert one(programme, outside) == 0
 
 
-def test_drift_is_the_effect_of_the_banked_errors(programme):
+def test_banking_miskeyed_items_shows_as_drift_from_true_ability(simulate):
+    database = simulate(
+        rolling(flaws={"miskeyed": 0.5}, screens=None, behaviour={}, operations__end="2027-12-31")
+    )
+    near_cut = "FROM examinees WHERE abs(true_theta + 0.55) < 0.25 AND finished_at > '2027-09-01'"
+    scored, rescored = one(
+        database, f"SELECT avg(theta - true_theta), avg(rescored_theta - true_theta) {near_cut}"
+    )
+    assert scored > 0.15 and abs(rescored) < 0.06
+
+
+def test_drift_is_the_effect_of_the_banked_errors(simulate):
     """To first order an ability moves by the information-weighted mean of its items' errors."""
+    programme = simulate(rolling(flaws={}))
     moved, predicted = columns(
         programme,
         """SELECT any_value(theta - rescored_theta), weighted_avg(coalesce(estimate - true_b, 0)

@@ -91,6 +91,15 @@ def test_a_study(visit, small_study, tmp_path):
     assert catsim.load(tmp_path / "again.toml").study.vary["operations.examinees"] == [200, 470]
 
 
+@pytest.mark.parametrize(
+    ("name", "words"), [("precision", "needed to reach the target SE"), ("short_tests", "at length")]
+)
+def test_a_study_answers_its_own_question(visit, tmp_path, name, words):
+    scenario = catsim.load(ROOT / f"scenarios/{name}.toml", {"study.replications": 2})
+    database = catsim.study(scenario, tmp_path / "a.duckdb")
+    assert words in visit(catsim.report(database, tmp_path / "a.html")).inner_text("body")
+
+
 @pytest.mark.parametrize("model", ["rasch", "ggum"])
 def test_an_items_name_is_shown_as_text(visit, tmp_path, model):
     rng = np.random.default_rng(1)

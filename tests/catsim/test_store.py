@@ -73,7 +73,7 @@ def test_sql_changes_nothing_and_reads_no_other_file(paper_run, tmp_path, query)
 
 def test_pivot_and_describe_are_queries(paper_run):
     assert one(paper_run, "PIVOT (SELECT role FROM items) ON role;") == (150, 1602)
-    assert len(paper_run.sql("DESCRIBE items")) == 5
+    assert len(paper_run.sql("DESCRIBE items")) == 6
     assert (
         len(paper_run.sql("SELECT 'é' FROM items; -- all", limit=3))
         == len(paper_run.sql("FROM items -- all", limit=3))
