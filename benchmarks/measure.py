@@ -51,14 +51,11 @@ def cost(command: Sequence[object], repeats: int = 1, **environment: str) -> Cos
     return Cost(*map(median, zip(*costs, strict=True)))
 
 
-def r_peer(script: str, *arguments: object) -> Any:
-    """Run `peers/<script>.R`, which prints a name and numbers on each line. R comes from conda-forge."""
-    home = HERE / ".peers" / "R"
+def r_peer(script: str, package: str, *arguments: object) -> Any:
+    """Run `peers/<script>.R`, which prints a name and numbers on each line, with its package from conda-forge."""
+    home = HERE / ".peers" / package
     if not home.exists():
-        packages = ["r-mirt", "r-mirtcat", "r-tam"]
-        subprocess.run(
-            ["micromamba", "create", "-qy", "-p", home, "-c", "conda-forge", *packages], check=True
-        )
+        subprocess.run(["micromamba", "create", "-qy", "-p", home, "-c", "conda-forge", package], check=True)
     command = [home / "bin" / "Rscript", HERE / "peers" / f"{script}.R", *map(str, arguments)]
     lines = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
     return {name: list(map(float, numbers)) for name, *numbers in map(str.split, lines)}
@@ -76,5 +73,5 @@ def peer(script: str, requirement: str, *arguments: object) -> Any:
     if not python.exists():
         venv.create(home, with_pip=True)
     subprocess.run([python, "-m", "pip", "install", "--quiet", requirement], check=True)
-    command = [python, HERE / "peers" / f"{script}.py", *map(str, arguments)]
+    command = [python, "-I", HERE / "peers" / f"{script}.py", *map(str, arguments)]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)

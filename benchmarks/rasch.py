@@ -38,7 +38,7 @@ def beside_peers(folder: Path) -> None:
     for name, values in {"new": matrix, "theta": theta, "sparse": fewer, "bank": anchors}.items():
         np.savetxt(folder / f"{name}.csv", values, "%g", delimiter=",")
     np.savez(folder / "job.npz", matrix=anchored, anchors=anchors)
-    tam, mirt = r_peer("tam", folder), peer("mirt_fixed", "mirt==1.2.*", folder / "job.npz")
+    tam, mirt = r_peer("tam", "r-tam", folder), peer("mirt_fixed", "mirt==1.2.*", folder / "job.npz")
 
     (slow,) = tam["seconds"]
     for correction in ("none", "full"):

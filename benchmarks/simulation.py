@@ -42,7 +42,7 @@ def main() -> None:
             "PyPI catsim:",
             peer("catsim_cat", "catsim", job),
             "mirtCAT:",
-            r_peer("mirtcat", Path(folder, "b.txt")),
+            r_peer("mirtcat", "r-mirtcat", Path(folder, "b.txt")),
         )
         print(f"kernel: {max(rates):,.0f} a CPU second, {max(rates) / rust:.0f}× mirt")
 

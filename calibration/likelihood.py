@@ -16,6 +16,7 @@ from calibration.compiled import lean_kernel
 # With these floors, a rescaled product times four more rows cannot underflow.
 ROW_FLOOR = 1e-35
 _PRODUCT_FLOOR = 1e-150
+_MAX_PAIRS = 20_000  # a larger table no longer fits in the processor's cache
 _WORTH_MERGING = 6  # uses of the average pair
 
 
@@ -39,7 +40,7 @@ def build_patterns(person: Ints, row: Ints, group_row: Ints, ones: int) -> Patte
         seconds, table_rows = np.flatnonzero(is_second), ones + 1 + len(pairs)
         both = row[seconds - 1] * table_rows + row[seconds]
         kinds = np.unique(both)
-        if len(kinds) * _WORTH_MERGING > len(seconds):
+        if len(kinds) * _WORTH_MERGING > len(seconds) or len(pairs) + len(kinds) > _MAX_PAIRS:
             break
         row[seconds - 1] = table_rows + np.searchsorted(kinds, both)
         pairs = np.vstack([pairs, np.column_stack(np.divmod(kinds, table_rows))])

@@ -18,7 +18,7 @@ from calibration.responses import DataError, Responses
 MAX_GROUPS = 100
 _MAX_NODES = 240
 _SD_RANGE = (0.05, 8.0)
-_TOLERANCE = 1e-5
+_TOLERANCE = 3e-5
 
 
 def free(responses: Responses, group: ArrayLike | None = None) -> MarginalDifficulties:
@@ -133,7 +133,9 @@ class _Model:
         people = (people + 1e-300) / (people + 1e-300).sum(axis=1, keepdims=True)
         mean = (people * nodes).sum(axis=1)
         sd = np.clip(np.sqrt((people * (nodes - mean[:, None]) ** 2).sum(axis=1)), *_SD_RANGE)
-        return np.concatenate([b, mean, np.log(sd)]), log_likelihood
+        # Without a bank nothing holds the origin, and extreme totals, being moved inward, would push it for ever.
+        origin = mean[0] - self.split(point)[1][0] if self._items == len(self._bank) else 0.0
+        return np.concatenate([b - origin, mean - origin, np.log(sd)]), log_likelihood
 
     def precision(self, point: Floats, anchored: bool) -> tuple[Floats, Floats, Floats, float]:
         """Abilities' posterior means and variances, each new item's information, and the variance that all share.

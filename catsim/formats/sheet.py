@@ -1,10 +1,12 @@
 """A table with a header, its cells still text. Memory follows the cells that say something."""
 
+import gc
 import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count, islice
@@ -182,6 +184,19 @@ def is_missing(text: str) -> bool:
     )
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Millions of short-lived rows hold no cycles, and looking for some would double the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def read_sheet(path: Path, source: Source | None = None) -> Sheet:
     """The table in a file, from its header on."""
     rows, numbers = source or read_rows(path)

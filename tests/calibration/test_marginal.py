@@ -76,6 +76,15 @@ def test_extreme_items_and_a_bank_far_from_zero():
     assert fit.mean[0] == pytest.approx(20, abs=0.2)
 
 
+def test_a_free_calibration_converges_despite_extreme_items():
+    rng = np.random.default_rng(5)
+    matrix = np.column_stack([sparse(rng, rng.normal(size=300)), np.ones((300, 3))])
+    fit = rasch.free(Responses.wide(matrix))
+    assert fit.converged and fit.b[:10] == pytest.approx(
+        rasch.free(Responses.wide(matrix[:, :10])).b, abs=0.02
+    )
+
+
 def test_data_without_a_link_are_refused():
     data = Responses.wide([[1, 0, np.nan, np.nan], [np.nan, np.nan, 1, 0], [0, 1, np.nan, np.nan]])
     for call in (lambda: rasch.free(data), lambda: rasch.fixed_item(data, [0, np.nan, np.nan, np.nan])):
