@@ -55,7 +55,9 @@ def r_peer(script: str, package: str, *arguments: object) -> Any:
     """Run `peers/<script>.R`, which prints a name and numbers on each line, with its package from conda-forge."""
     home = HERE / ".peers" / package
     if not home.exists():
-        subprocess.run(["micromamba", "create", "-qy", "-p", home, "-c", "conda-forge", package], check=True)
+        subprocess.run(
+            ["micromamba", "create", "-qy", "-p", home, "-c", "conda-forge", package, "r-mass"], check=True
+        )
     command = [home / "bin" / "Rscript", HERE / "peers" / f"{script}.R", *map(str, arguments)]
     lines = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
     return {name: list(map(float, numbers)) for name, *numbers in map(str.split, lines)}

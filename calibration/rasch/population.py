@@ -122,14 +122,15 @@ def fixed_form_likelihoods(theta: Floats, se: Floats) -> tuple[Floats, Floats]:
     Off a form's target a likelihood is skewed. If everybody had the same form, their SEs trace its information
     curve I, and the log-likelihood's slope is −∫I from the estimate. Otherwise nothing is changed.
     """
-    from scipy.integrate import cumulative_trapezoid  # slow to load, and only this needs it
-
     points, first = np.unique(theta.round(3), return_index=True)
     if len(points) < 5 or se.min() <= 0:
         return theta, se
-    smooth = np.polynomial.Polynomial.fit(theta, np.log(se), min(6, len(points) - 2))
+    some = slice(None, None, 1 + len(theta) // 20_000)
+    smooth = np.polynomial.Polynomial.fit(theta[some], np.log(se[some]), min(6, len(points) - 2))
     if np.std(np.log(se) - smooth(theta)) > 0.02 or np.std(np.log(se)) < 0.04:
         return theta, se
+    from scipy.integrate import cumulative_trapezoid  # slow to load, and only this needs it
+
     nodes, knots = (
         np.linspace(points[0] - 6, points[-1] + 6, 1500),
         np.quantile(points, np.linspace(0, 1, min(len(points), 200))),

@@ -23,8 +23,8 @@ def places_by_number(known: Sequence[str], names: Sequence[str]) -> Ints:
 def _places(known: Sequence[str], names: Sequence[str], form: Callable[[str], str]) -> Ints:
     known_forms, forms = list(map(form, known)), list(map(form, names))
     places = {name: place for place, name in enumerate(known_forms)}
-    for side in (known_forms, forms):
-        for name, times in Counter(side).items():
+    for side, different in (known_forms, len(places)), (forms, len(set(forms))):
+        for name, times in Counter(side if different < len(side) else ()).items():
             if times > 1:
                 places.pop(name, None)
     return np.array([places.get(name, -1) for name in forms], int)

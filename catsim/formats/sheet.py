@@ -4,12 +4,12 @@ import gc
 import math
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, count, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,8 +21,7 @@ from catsim.formats.rows import SAMPLE, Source, read_rows
 
 MAX_COLUMNS = 100_000
 
-_CHUNK_CELLS = 200_000
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_CHUNK_CELLS = 15_000  # few enough to stay in the processor's cache
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b")
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "sd"}
 _GUARDED = re.compile(r"""^'(?=[-=+@])|^="(.*)"$""")  # how spreadsheets are told that a cell is text
@@ -35,9 +34,13 @@ def key(name: str) -> str:
 
 def number(text: str) -> float:
     """The number that a cell holds, with a decimal point or comma, or else NaN."""
-    text = unicodedata.normalize("NFKC", text).replace("−", "-")
-    value = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
-    return value if math.isfinite(value) else math.nan
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("−", "-")
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        return math.nan
+    return value if math.isfinite(value) and "_" not in text else math.nan
 
 
 class Column(NamedTuple):
@@ -153,7 +156,8 @@ class Sheet:
         different, place = np.unique(codes, return_inverse=True)
         texts = [self.texts[code] for code in different.tolist()]
         values = np.array([number(text) for text in texts])
-        bad = np.isnan(values) & ~np.array([optional and is_missing(text) for text in texts], bool)
+        bad = np.isnan(values)
+        bad[bad] = [not (optional and is_missing(text)) for text in compress(texts, bad)]
         self.refuse(
             bad[place], lambda row: f"{column.name} is {self.texts[codes[row]] or 'blank'}, not a number"
         )
@@ -228,36 +232,31 @@ def read_sheet(path: Path, source: Source | None = None) -> Sheet:
         part.clear()
         if name or code or len(codes):
             columns.append(Column(name or f"column {place}", code, differs, codes))
-    return Sheet(path, columns, list(coder.texts), np.concatenate(row_numbers), read - at - 1 - kept)
+    return Sheet(path, columns, coder.texts, np.concatenate(row_numbers), read - at - 1 - kept)
 
 
-class _Coder:
-    """Gives each different text a number, tidying each way of writing it only once."""
+class _Coder(dict[str, int]):
+    """Gives each different text a number. Each way of writing it is tidied only once."""
 
     def __init__(self) -> None:
-        self.texts: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
-        self._written: dict[str, int] = defaultdict(count().__next__)
-        self._tidied = np.empty(0, np.int32)
+        super().__init__({"": 0})
+        self.texts = [""]
+        self.summaries: list[int] = []
 
-    @property
-    def summaries(self) -> list[int]:
-        forms = (
-            form(word) + end
-            for word in _SUMMARIES
-            for form in (str.lower, str.upper, str.title)
-            for end in ("", ":")
-        )
-        return [self.texts[text] for text in forms if text in self.texts]
+    def __missing__(self, text: str) -> int:
+        if (tidy := _tidy(text)) != text:
+            code = self[tidy]
+        else:
+            code = len(self.texts)
+            self.texts.append(text)
+            if text.lower().rstrip(":") in _SUMMARIES:
+                self.summaries.append(code)
+        self[text] = code
+        return code
 
     def encode(self, rows: list[Sequence[str]], width: int) -> Ints:
-        written = np.fromiter(
-            map(self._written.__getitem__, chain.from_iterable(rows)), np.int32, len(rows) * width
-        )
-        fresh = list(islice(reversed(self._written), len(self._written) - len(self._tidied)))[::-1]
-        self._tidied = np.append(
-            self._tidied, np.array([self.texts[_tidy(text)] for text in fresh], np.int32)
-        )
-        return self._tidied[written].reshape(-1, width)
+        codes = np.fromiter(map(self.__getitem__, chain.from_iterable(rows)), np.int32, len(rows) * width)
+        return codes.reshape(-1, width)
 
 
 def _tidy(text: str) -> str:
