@@ -11,7 +11,7 @@ from calibration.arrays import Floats, Ints
 from calibration.compiled import kernel
 from calibration.likelihood import add_moments, build_patterns, expected_counts
 from calibration.links import require_linked_items
-from calibration.rasch.difficulties import MAX_LOGIT, adjusted_totals
+from calibration.rasch.difficulties import MAX_LOGIT, adjusted_totals, fixed_person
 from calibration.rasch.results import Abilities, MarginalDifficulties
 from calibration.responses import DataError, Responses
 
@@ -54,7 +54,12 @@ def _calibrate(
     cases, right, extreme = adjusted_totals(responses)
     banked = ~np.isnan(bank)
     require_linked_items(responses, banked)
-    model = _Model(responses, bank, *responses.groups(group, MAX_GROUPS), right[~banked])
+    # At its maximum an extreme item's likelihood is 1. So it takes no part, and is placed afterwards.
+    apart = extreme & ~banked
+    telling = responses.where(~apart[responses.item])
+    if not len(telling.score):
+        raise DataError("every item was answered all right or all wrong")
+    model = _Model(telling, bank, *responses.groups(group, MAX_GROUPS), (right * ~apart)[~banked])
     centre, spread = _rough_population(
         responses.person, responses.item, responses.score, bank, responses.persons
     )
@@ -72,6 +77,8 @@ def _calibrate(
     estimate[~banked] = np.where(cases[~banked] > 0, b - origin, np.nan)
     se[~banked] = np.where(cases[~banked] > 0, np.sqrt(1 / information + scale_variance), np.nan)
     abilities = Abilities(theta - origin, variance, own=True)
+    placed = fixed_person(responses.of_items(apart), abilities.mean, correction="none")
+    estimate[apart], se[apart] = placed.b, placed.se
     return MarginalDifficulties(
         estimate, se, cases, extreme, abilities, mean - origin, sd, scale_variance**0.5, converged
     )
@@ -133,7 +140,7 @@ class _Model:
         people = (people + 1e-300) / (people + 1e-300).sum(axis=1, keepdims=True)
         mean = (people * nodes).sum(axis=1)
         sd = np.clip(np.sqrt((people * (nodes - mean[:, None]) ** 2).sum(axis=1)), *_SD_RANGE)
-        # Without a bank nothing holds the origin, and extreme totals, being moved inward, would push it for ever.
+        # Without a bank nothing holds the origin, and the grid's edges would push it slowly for ever.
         origin = mean[0] - self.split(point)[1][0] if self._items == len(self._bank) else 0.0
         return np.concatenate([b - origin, mean - origin, np.log(sd)]), log_likelihood
 
@@ -190,7 +197,7 @@ def _accelerated(cycle: Callable[[Floats], tuple[Floats, float]], point: Floats)
         change, bend = first - point, second - 2 * first + point
         length = min(max(math.sqrt((change**2).sum() / ((bend**2).sum() + 1e-300)), 1.0), longest)
         leap, after = cycle(point + 2 * length * change + length**2 * bend)
-        good = after > before - 1  # moving extreme totals inward makes the likelihood a rough guide only
+        good = after > before - 1  # a small loss is worth a long leap
         point, longest = (leap, max(longest, 4 * length)) if good else (second, max(length / 4, 1.0))
     return point, False
 
