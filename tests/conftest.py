@@ -1,10 +1,14 @@
 import itertools
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
 from support import SHARED, rasch_study, seed150
 
 import catsim
+
+# A background job starts with Ctrl-C ignored, and would pass that on to the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

@@ -27,7 +27,8 @@ def test_anchor_designs_share_what_they_should(design, groups, anchors, own):
 
 
 @pytest.mark.parametrize(
-    ("design", "size", "shared_items"), zip(ANCHOR_DESIGNS, (50, 50, 45), (10, 5, 15), strict=True)
+    ("design", "size", "shared_items"),
+    [("standard", 50, 10), ("common-item", 50, 5), ("block-interlaced", 45, 15)],
 )
 def test_the_papers_designs_span_the_scale(design, size, shared_items):
     scenario = statements(field_test__seeding=design)
