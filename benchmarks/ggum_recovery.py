@@ -22,6 +22,7 @@ CASES = {
     "spread tau": {"change": "tau", "priors": ("pooled", "beta")},
     "two clusters": {"change": "delta", "priors": ("pooled", "beta")},
     "eight items": {"change": "size", "priors": ("pooled", "beta")},
+    "equal gaps": {"change": "gaps"},
     "100 a group": {"categories": 2, "each": 100},
 }
 
@@ -33,6 +34,8 @@ def simulate(seed, categories=4, sds=(1, 1, 1), change=None, each=400):
     items = draw_statements(scenario.field_test, 8 if change == "size" else 45, Streams(seed))
     if change == "tau":  # three times the spread, and lower for extreme items
         items[:, 2:] += 2 * (items[:, -1:] + 1) - 0.5 * (abs(items[:, 1:2]) - 1)
+    if change == "gaps":  # as in a rating scale model
+        items[:, 2:] = items[:, -1:] - [0.5, 0.25, 0]
     if change == "delta":
         items[:, 1] = np.sort(rng.normal(np.where(np.arange(45) < 22, -1.5, 1.5), 0.25))
     group = np.repeat(range(3), each)

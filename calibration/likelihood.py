@@ -24,6 +24,7 @@ class Patterns(NamedTuple):
     """Person i has the rows `group_row[i]` and `rows[start[i]:start[i + 1]]`, padded to fours with `ones`."""
 
     group_row: Ints
+    by_group: Ints  # the persons, in an order that keeps a form's rows in the processor's cache
     start: Ints
     rows: Ints
     ones: int  # a row of ones, after those of the items and groups
@@ -48,7 +49,10 @@ def build_patterns(person: Ints, row: Ints, group_row: Ints, ones: int) -> Patte
     start = np.append(0, np.cumsum(-(-np.bincount(person, minlength=len(group_row)) // 4) * 4))
     rows = np.full(start[-1], ones, np.uint32)
     rows[start[person] + _places(person)] = row
-    return Patterns(group_row.astype(np.uint32), start, rows, ones, pairs.astype(np.uint32), np.empty((0, 0)))
+    by_group, nothing_known = np.argsort(group_row, kind="stable"), np.empty((0, 0))
+    return Patterns(
+        group_row.astype(np.uint32), by_group, start, rows, ones, pairs.astype(np.uint32), nothing_known
+    )
 
 
 def _places(person: Ints) -> Ints:
@@ -62,7 +66,7 @@ def expected_counts(patterns: Patterns, table: Floats, counts: Floats, weights: 
     """Fill `counts` with how many people are expected at each row and node. Returns the log-likelihood."""
     _prepare(patterns, table, counts)
     log_likelihood = 0.0
-    for person in range(len(patterns.group_row)):
+    for person in patterns.by_group:
         log_marginal, scale = _posterior(patterns, table, person, weights)
         log_likelihood += log_marginal
         _add(counts, patterns.group_row[person], weights, scale)
@@ -77,7 +81,7 @@ def expected_counts(patterns: Patterns, table: Floats, counts: Floats, weights: 
 def drawn_counts(patterns: Patterns, table: Floats, counts: Floats, weights: Floats, draws: Floats) -> None:
     """Fill `counts` after placing each person at one node, by their uniform draw from their posterior."""
     _prepare(patterns, table, counts)
-    for person in range(len(patterns.group_row)):
+    for person in patterns.by_group:
         left = draws[person] / _posterior(patterns, table, person, weights)[1]
         node = 0
         while node < len(weights) - 1 and left > weights[node]:
@@ -92,7 +96,7 @@ def drawn_counts(patterns: Patterns, table: Floats, counts: Floats, weights: Flo
 @lean_kernel
 def add_moments(patterns: Patterns, table: Floats, nodes: Floats, weights: Floats, moments: Floats) -> None:
     """Add each person's posterior E[theta] and E[theta²] to `moments`. The table's pairs must be up to date."""
-    for person in range(len(patterns.group_row)):
+    for person in patterns.by_group:
         scale = _posterior(patterns, table, person, weights)[1]
         first = second = 0.0
         for q in range(len(nodes)):

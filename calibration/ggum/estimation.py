@@ -1,6 +1,7 @@
 """`calibrate`: from responses to a fit, by MCMC or at the mode."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Literal, NamedTuple
 
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from calibration.arrays import Floats
-from calibration.ggum.chains import Chain, Progress, Sampling, sample
+from calibration.ggum.chains import Progress, Sample, Sampling, sample
 from calibration.ggum.data import Data
 from calibration.ggum.metric import full_metric, push
 from calibration.ggum.model import Items
@@ -18,7 +19,7 @@ from calibration.ggum.posterior import Posterior, fill_table, log_posterior, new
 from calibration.ggum.priors import FLAT, BetaPrior
 from calibration.ggum.results import Fit, unpack
 from calibration.ggum.scoring import score
-from calibration.ggum.search import Mode, climb, deltas, find_mode, fit_grid, reflect
+from calibration.ggum.search import Point, climb, deltas, find_mode, fit_grid, reflect
 from calibration.ggum.starts import Starts
 from calibration.responses import DataError, Responses
 
@@ -72,13 +73,8 @@ def calibrate(
     if positive is not None and not 0 <= positive < responses.items:
         raise DataError("positive must be one of the items")
     pooled = prior == "pooled" and method != "mml" and not data.banked.all()
-    bounds = (
-        FLAT
-        if prior == "pooled" or method == "mml"
-        else prior
-        if isinstance(prior, BetaPrior)
-        else BetaPrior()
-    )
+    beta = prior if isinstance(prior, BetaPrior) else BetaPrior()
+    bounds = FLAT if prior == "pooled" or method == "mml" else beta
     bounds.check(data.categories.max())
     sampling.check()
     posterior = data.posterior(bounds, pooled, group_prior=method != "mml")
@@ -93,7 +89,9 @@ def calibrate(
         report(0, "finding the mode")
         posterior, modes = _search(data, posterior, direction, threads, rng)
         if method == "mcmc" and posterior.free.any():
-            draws, summary = _sample(posterior, modes, direction, sampling, threads, rng, report)
+            align = _aligner(posterior, modes[0], direction)
+            sampled = sample(posterior, modes, sampling, align, threads, rng, report)
+            posterior, draws, summary = sampled.posterior, sampled.draws, _summarise(sampled, modes[0])
             points = draws.reshape(-1, draws.shape[2])
             points, at_maximum = points[:: max(1, len(points) // _SCORING_DRAWS)], True
         else:
@@ -118,69 +116,56 @@ def calibrate(
 
 def _search(
     data: Data, posterior: Posterior, direction: Floats | None, threads: Executor, rng: Generator
-) -> tuple[Posterior, list[Mode]]:
+) -> tuple[Posterior, list[Point]]:
     """The modes found from dispersed starts, best first and all facing one way, and a grid that suits the best."""
     starts = Starts(data, posterior, rng)
 
     def facing(x: Floats, towards: Floats | None) -> Floats:
         return reflect(posterior, x) if towards is not None and deltas(posterior, x) @ towards < 0 else x
 
-    def explore(start: tuple[float, float], own: Generator) -> Mode:
+    def explore(start: tuple[float, float], own: Generator) -> tuple[float, Point]:
         return find_mode(posterior, facing(starts.point(*start, own), direction), own)
 
-    modes = sorted(threads.map(explore, _STARTS, rng.spawn(len(_STARTS))), key=lambda mode: -mode.height)
-    best = facing(modes[0].x, direction)
-    towards = None if direction is None else deltas(posterior, best)
-    modes = [
-        mode._replace(x=facing(mode.x, towards)) for mode in modes if mode.height >= modes[0].height - _RIVAL
-    ]
+    found = sorted(threads.map(explore, _STARTS, rng.spawn(len(_STARTS))), key=lambda mode: -mode[0])
+    top, best = found[0]
+    towards = None if direction is None else deltas(posterior, facing(best.x, direction))
+    modes = [mode._replace(x=facing(mode.x, towards)) for height, mode in found if height >= top - _RIVAL]
     for _ in range(2):  # a coarse grid distorts the mode, by which the grid is chosen
         posterior = fit_grid(posterior, modes[0])
-        state = new_state(posterior, modes[0].x, modes[0].spreads)
-        modes[0] = Mode(climb(posterior, state, 30), state.x, state.spreads)
+        state = new_state(posterior, *modes[0])
+        climb(posterior, state, 30)
+        modes[0] = Point(state.x, state.spreads)
     return posterior, modes
 
 
-def _sample(
-    posterior: Posterior,
-    modes: list[Mode],
-    direction: Floats | None,
-    sampling: Sampling,
-    threads: Executor,
-    rng: Generator,
-    progress: Progress,
-) -> tuple[Floats, _Summary]:
+def _aligner(posterior: Posterior, mode: Point, direction: Floats | None) -> Callable[[Floats], Floats]:
+    """With few data a chain can turn the scale over. This turns every draw to the mode, then all by the rule."""
     a, b, low, high = posterior.shapes[1]
-    reversible = direction is not None and a == b and low == -high
 
     def align(draws: Floats) -> Floats:
-        """With few data a chain can turn the scale over. Turn every draw to the mode, then all by the rule."""
-        if not reversible:
+        if direction is None or a != b or low != -high:
             return draws
-        turned = deltas(posterior, draws) @ deltas(posterior, modes[0].x) < 0
+        turned = deltas(posterior, draws) @ deltas(posterior, mode.x) < 0
         draws[turned] = reflect(posterior, draws[turned])
-        return (
-            reflect(posterior, draws) if deltas(posterior, draws).mean(axis=(0, 1)) @ direction < 0 else draws
-        )
+        backwards = deltas(posterior, draws).mean(axis=(0, 1)) @ direction < 0
+        return reflect(posterior, draws) if backwards else draws
 
-    state = new_state(posterior, modes[0].x, modes[0].spreads)
-    metric = full_metric(posterior, state, 40 + 4 * posterior.groups, rng)
-    chains = [
-        Chain(posterior, metric, modes[c % len(modes)], own)
-        for c, own in enumerate(rng.spawn(sampling.chains))
-    ]
-    draws, rhat, ess = sample(chains, posterior, sampling, align, threads, progress)
-    flat = draws.reshape(-1, draws.shape[2])
+    return align
+
+
+def _summarise(sampled: Sample, mode: Point) -> _Summary:
+    """What is fixed takes its value from the mode, since draws are in single precision."""
+    posterior, flat = sampled.posterior, sampled.draws.reshape(-1, sampled.draws.shape[2])
+    state, size = new_state(posterior, *mode), flat.shape[1]
     fill_table(posterior, state)
-    mean = np.where(posterior.free, 0, state.value)[: flat.shape[1]]  # draws are in single precision
-    mean += posterior.free[: flat.shape[1]] * flat.mean(axis=0, dtype=float)
+    mean = np.where(posterior.free[:size], flat.mean(axis=0, dtype=float), state.value[:size])
     lower, upper = np.quantile(flat, [0.025, 0.975], axis=0)
-    return draws, _Summary(mean, flat.std(axis=0, dtype=float), lower, upper, rhat, ess)
+    return _Summary(mean, flat.std(axis=0, dtype=float), lower, upper, sampled.rhat, sampled.ess)
 
 
-def _maximise(posterior: Posterior, mode: Mode, rng: Generator) -> tuple[_Summary, bool]:
+def _maximise(posterior: Posterior, mode: Point, rng: Generator) -> tuple[_Summary, bool]:
     """The mode, with standard errors from the curvature there, and whether it was reached."""
-    state, size = new_state(posterior, mode.x, mode.spreads), posterior.first[-1] + 2 * posterior.groups
+    state, size = new_state(posterior, *mode), posterior.first[-1] + 2 * posterior.groups
     height, gain = log_posterior(posterior, state), np.inf
     for _ in range(20):
         gain = climb(posterior, state, 50) - height

@@ -8,7 +8,8 @@ from numpy.random import Generator
 from calibration.compiled import kernel, lean_kernel
 from calibration.ggum.metric import Metric, pull, push
 from calibration.ggum.posterior import Posterior, State, fill_item, fill_table, item_prior, log_posterior
-from calibration.ggum.priors import SPREAD_DF, residual
+from calibration.ggum.priors import residual, spread_density
+from calibration.ggum.rescaling import rescale
 from calibration.likelihood import ROW_FLOOR, drawn_counts
 
 
@@ -44,7 +45,8 @@ def sweep(posterior: Posterior, metric: Metric, state: State, rounds: int, rng: 
     """Draw the abilities, then move each item on its own, at a cost that is free of the number of people.
 
     The proposals are delta mirrored, which frees an item caught on the wrong side; a short and a long step
-    along the ridge; and a step of all its coordinates. Then the families' spreads are drawn.
+    along the ridge; and a step of all its coordinates. Then the families' spreads are drawn, and the whole
+    scale is moved.
     """
     fill_table(posterior, state)
     draws = rng.random(len(posterior.patterns.group_row))
@@ -71,6 +73,7 @@ def sweep(posterior: Posterior, metric: Metric, state: State, rounds: int, rng: 
                 target[k] = source[k]
     fill_table(posterior, state)
     _draw_spreads(posterior, state, rng)
+    rescale(posterior, state, rng)
 
 
 @lean_kernel
@@ -87,9 +90,12 @@ def _item_density(posterior: Posterior, state: State, j: int) -> float:
 
 @kernel
 def _draw_spreads(posterior: Posterior, state: State, rng: Generator) -> None:
-    """spread² = (ν·typical² + Σ residual²) / χ²(ν + n), for a family's n members."""
+    """Propose spread² = Σ residual² / χ²(n) for a family's n members, and accept by the prior's ratio.
+
+    A banked value is taken as known only to a third of the typical spread, since a bank may force its items equal.
+    """
     families, lines = posterior.families, state.x[posterior.first[-1] + 2 * posterior.groups :]
-    squares, members = SPREAD_DF * families.typical_spread**2, np.zeros(len(state.spreads))
+    squares, members = np.zeros(len(state.spreads)), np.zeros(len(state.spreads))
     for j in range(len(posterior.first) - 1 if len(state.spreads) else 0):
         start, end = posterior.first[j], posterior.first[j + 1]
         for k in range(start, end):
@@ -99,7 +105,11 @@ def _draw_spreads(posterior: Posterior, state: State, rng: Generator) -> None:
                 off = d - m if 2 * rng.random() - 1 < math.tanh(d * m / state.spreads[1] ** 2) else d + m
             else:
                 off = residual(state.value[start:end], k - start, lines[2 * f], lines[2 * f + 1])
-            squares[f] += off**2
+            squares[f] += off**2 + (0.0 if posterior.free[k] else families.typical_spread[f] ** 2 / 9)
             members[f] += 1
     for f in range(len(state.spreads)):
-        state.spreads[f] = math.sqrt(squares[f] / rng.chisquare(SPREAD_DF + members[f]))
+        proposed, typical = math.sqrt(squares[f] / rng.chisquare(members[f])), families.typical_spread[f]
+        if math.log(rng.random()) < spread_density(proposed, typical) - spread_density(
+            state.spreads[f], typical
+        ):
+            state.spreads[f] = proposed

@@ -118,6 +118,27 @@ def _squeeze(x: float, low: float, high: float) -> tuple[float, float, float]:
 
 
 @lean_kernel
+def set_item(posterior: Posterior, state: State, j: int) -> None:
+    """The inverse of `fill_item`: set item j's coordinates from its values, which must be within their bounds."""
+    start, value = posterior.first[j], state.value
+    for k in range(start, posterior.first[j + 1]):
+        low, high = posterior.shapes[min(k - start, 2), 2], posterior.shapes[min(k - start, 2), 3]
+        if k == start:
+            state.x[k] = _unsqueeze(math.log(value[k]), math.log(low), math.log(high))
+        else:
+            state.x[k] = _unsqueeze(value[k], low, high) + (
+                extremity(value[start + 1]) if k > start + 1 else 0.0
+            )
+
+
+@lean_kernel
+def _unsqueeze(value: float, low: float, high: float) -> float:
+    rate = 16 / (high - low)
+    above, below = math.expm1(rate * (value - low)), -math.expm1(rate * (value - high))
+    return low + math.log(max(above, 1e-12) / max(below, 1e-12)) / rate
+
+
+@lean_kernel
 def item_prior(posterior: Posterior, state: State, j: int) -> float:
     """The log prior of item j's values. Adds its derivatives in them, and in the lines, to the gradient."""
     own = slice(posterior.first[j], posterior.first[j + 1])

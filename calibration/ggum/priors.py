@@ -49,7 +49,9 @@ _ROOT_ALPHA = (0.0, 0.7, 0.0, 0.0, 0.4)
 _DELTA = (0.0, 1.5, 1.0, 0.5, 0.7)
 _LAST_TAU = (-1.0, 1.0, 0.0, 0.5, 0.45)
 _TAU_GAP = (0.4, 0.5, 0.0, 0.2, 0.3)
-SPREAD_DF = 4  # a spread's square is scaled inverse chi-squared about the typical one's
+# A spread is lognormal about the typical one. Under a prior with a thinner lower tail, such as the conjugate one,
+# items that are much alike would stretch the whole scale, to look less so.
+_LOG_SPREAD_SD = 0.6
 
 GROUP_MEAN_SD = 1.5
 GROUP_LOG_SD_SD = 0.5
@@ -79,6 +81,12 @@ def build_families(categories: Ints, pooled: bool) -> Families:
 def extremity(delta: float) -> float:
     """|delta|, rounded off at 0."""
     return math.sqrt(delta * delta + 0.25)
+
+
+@lean_kernel
+def spread_density(spread: float, typical: float) -> float:
+    """The log prior of a spread's log."""
+    return -((math.log(spread / typical) / _LOG_SPREAD_SD) ** 2) / 2
 
 
 @lean_kernel

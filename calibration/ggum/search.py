@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.optimize import minimize
 
 from calibration.arrays import Floats
-from calibration.ggum.metric import Metric, block_metric, pull, push
+from calibration.ggum.metric import block_metric, pull, push
 from calibration.ggum.moves import sweep
 from calibration.ggum.posterior import Posterior, State, log_posterior, new_state
 from calibration.likelihood import add_moments
@@ -16,14 +15,13 @@ from calibration.likelihood import add_moments
 _MAX_NODES = 400
 
 
-class Mode(NamedTuple):
-    height: float
+class Point(NamedTuple):
     x: Floats
     spreads: Floats
 
 
-def find_mode(posterior: Posterior, x: Floats, rng: Generator) -> Mode:
-    """Climb, shake the items loose, and repeat. The spreads end at their mean over the last sweeps."""
+def find_mode(posterior: Posterior, x: Floats, rng: Generator) -> tuple[float, Point]:
+    """A mode, after its height. Climb, shake the items loose, and repeat; spreads end at their last sweeps' mean."""
     state = new_state(posterior, x, posterior.families.typical_spread)
     for _ in range(3):
         climb(posterior, state, 12)
@@ -32,12 +30,14 @@ def find_mode(posterior: Posterior, x: Floats, rng: Generator) -> Mode:
             sweep(posterior, metric, state, 2, rng)
             spreads.append(state.spreads.copy())
         state.spreads[:] = np.mean(spreads, axis=0)
-    return Mode(climb(posterior, state, 30), state.x, state.spreads)
+    return climb(posterior, state, 30), Point(state.x, state.spreads)
 
 
-def climb(posterior: Posterior, state: State, steps: int, metric: Metric | None = None) -> float:
+def climb(posterior: Posterior, state: State, steps: int) -> float:
     """At most this many L-BFGS steps uphill, with the spreads held. Returns the height reached."""
-    scales = metric or block_metric(posterior, state)
+    from scipy.optimize import minimize  # slow to load, and a Rasch run never needs it
+
+    scales = block_metric(posterior, state)
     start, scratch = state.x.copy(), np.empty(len(state.x))
 
     def depth(z: Floats) -> tuple[float, Floats]:
@@ -64,13 +64,13 @@ def reflect(posterior: Posterior, x: Floats) -> Floats:
     return x * signs[: x.shape[-1]].astype(x.dtype)
 
 
-def fit_grid(posterior: Posterior, mode: Mode) -> Posterior:
+def fit_grid(posterior: Posterior, point: Point) -> Posterior:
     """Nodes that span every group, and lie close enough for all but the sharpest few of the people's posteriors."""
-    means, log_sds = mode.x[posterior.first[-1] :][: 2 * posterior.groups].reshape(-1, 2).T
+    means, log_sds = point.x[posterior.first[-1] :][: 2 * posterior.groups].reshape(-1, 2).T
     reach = 4.5 * np.exp(np.clip(log_sds, -1, 1.2))
     low, high = (means - reach).min(), (means + reach).max()
     fine = posterior._replace(nodes=np.linspace(low, high, _MAX_NODES))
-    state, moments = new_state(fine, mode.x, mode.spreads), np.zeros((2, len(fine.patterns.group_row)))
+    state, moments = new_state(fine, *point), np.zeros((2, len(fine.patterns.group_row)))
     log_posterior(fine, state)
     add_moments(fine.patterns, state.table, fine.nodes, state.scratch[0], moments)
     sharp = math.sqrt(max(np.quantile(moments[1] - moments[0] ** 2, 0.1), 1e-6))

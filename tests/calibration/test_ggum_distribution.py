@@ -22,7 +22,7 @@ def from_pooled(rng):
     """The pooled prior as docs/ggum.md states it."""
 
     def about(level, typical):
-        return rng.normal(level, typical * np.sqrt(4 / rng.chisquare(4)), ITEMS)
+        return rng.normal(level, typical * rng.lognormal(0, 0.6), ITEMS)
 
     while True:
         alpha = (1 + about(rng.normal(0, 0.7), 0.4).clip(-2) / 2) ** 2
