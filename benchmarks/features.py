@@ -23,11 +23,7 @@ def scenarios(k):
         "run: bank": ("run", SEED150, some | {"bank.size": 2000 * k, "operations.examinees": 20_000}),
         "run: pool": ("run", SEED150, pool),
         "run: precision seeding": ("run", SEED150, pool | precision),
-        "run: rolling": (
-            "run",
-            SCENARIOS / "rolling_programme.toml",
-            {"operations.arrivals_per_day": 24 * k},
-        ),
+        "run: rolling": ("run", SCENARIOS / "rolling_programme.toml", {"operations.arrivals_per_day": 24 * k}),
         "study": ("study", SCENARIOS / "rasch_sample_size.toml", {"study.replications": 3 * k}),
         "plan": ("plan", SEED150, {"field_test.size": 500 * k, "calibration.target_se": 0.25}),
     }
@@ -56,9 +52,7 @@ def jobs(folder, k):
     database = catsim.run(catsim.load(SEED150, NO_THRESHOLD | {"operations.examinees": 100_000 * k}), db)
     yield "report", ["report", "--db", db, "--output", "a.html"], f"catsim.report({db!r}, 'a.html')"
     yield "sql", ["sql", "FROM exposure", "--db", db], f"catsim.Database({db!r}).sql('FROM exposure')"
-    database.export(
-        f"SELECT examinee_id, item_id, score FROM responses WHERE examinee_id <= {8200 * k}", responses
-    )
+    database.export(f"SELECT examinee_id, item_id, score FROM responses WHERE examinee_id <= {8200 * k}", responses)
     yield "calibrate rasch", ["calibrate", "rasch", responses], f"catsim.calibrate_rasch({responses!r})"
     write_statements(statements, 2000 * k)
     call = f"catsim.calibrate_ggum({statements!r}, catsim.Layout(group='group'))"
@@ -68,15 +62,10 @@ def jobs(folder, k):
 def main():
     """The API does the same work, so it is timed at the small size only."""
     with tempfile.TemporaryDirectory() as folder:
-        for (name, small, call), (_, large, _) in zip(
-            jobs(Path(folder), 1), jobs(Path(folder), 10), strict=True
-        ):
+        for (name, small, call), (_, large, _) in zip(jobs(Path(folder), 1), jobs(Path(folder), 10), strict=True):
             if len(sys.argv) == 1 or any(word in name for word in sys.argv[1:]):
                 api = cost([sys.executable, "-c", f"import catsim; {call}"])
-                print(
-                    f"{name}: API {api}; CLI {cost([*CATSIM, *small])}; ×10 {cost([*CATSIM, *large])}",
-                    flush=True,
-                )
+                print(f"{name}: API {api}; CLI {cost([*CATSIM, *small])}; ×10 {cost([*CATSIM, *large])}", flush=True)
 
 
 if __name__ == "__main__":

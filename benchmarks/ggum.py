@@ -36,12 +36,8 @@ def main(responses_file: Path, truth_file: Path) -> None:
             runs.append((time.perf_counter() - wall, fewest / (time.process_time() - cpu)))
         seconds, rate = np.median(runs, axis=0)
         ratio = rate / max(nuts["plain"], nuts["rescaled"])
-        print(
-            f"{settings}: {seconds:.2f} s" + (f", {rate:.0f} a CPU second, {ratio:.0f}×" if fit.draws else "")
-        )
-    print(
-        "catsim calibrate ggum:", cost([*CATSIM, "calibrate", "ggum", responses_file, "--group", "group"], 3)
-    )
+        print(f"{settings}: {seconds:.2f} s" + (f", {rate:.0f} a CPU second, {ratio:.0f}×" if fit.draws else ""))
+    print("catsim calibrate ggum:", cost([*CATSIM, "calibrate", "ggum", responses_file, "--group", "group"], 3))
 
 
 if __name__ == "__main__":

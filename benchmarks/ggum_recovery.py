@@ -30,7 +30,8 @@ CASES = {
 def simulate(seed, categories=4, sds=(1, 1, 1), change=None, each=400):
     """Block-interlaced forms for three groups at 0, −0.5 and −0.5, with items drawn afresh."""
     scenario = catsim.load(SCENARIOS / "ggum_anchors.toml", {"field_test.categories": categories})
-    by_group, rng = [range(8)] * 3 if change == "size" else forms(scenario), np.random.default_rng(seed)
+    by_group = [range(8)] * 3 if change == "size" else forms(scenario)
+    rng = np.random.default_rng(seed)
     items = draw_statements(scenario.field_test, 8 if change == "size" else 45, Streams(seed))
     if change == "tau":  # three times the spread, and lower for extreme items
         items[:, 2:] += 2 * (items[:, -1:] + 1) - 0.5 * (abs(items[:, 1:2]) - 1)
@@ -55,27 +56,18 @@ def report(name, replications, priors=("pooled",), **design):
             responses, group, truth = simulate(seed, **design)
             fit = ggum.calibrate(responses, group, categories=truth[2].shape[1] + 1, prior=prior, seed=seed)
             rmse.append([np.sqrt(np.mean((fit.estimate[k] - truth[k]) ** 2)) for k in range(3)])
-            covered.append(
-                [np.mean((fit.lower[k] <= truth[k]) & (truth[k] <= fit.upper[k])) for k in range(3)]
-            )
-            misplaced += np.sum(
-                (fit.estimate.delta * truth[1] < 0) & (abs(fit.estimate.delta - truth[1]) > 1.5)
-            )
+            covered.append([np.mean((fit.lower[k] <= truth[k]) & (truth[k] <= fit.upper[k])) for k in range(3)])
+            misplaced += np.sum((fit.estimate.delta * truth[1] < 0) & (abs(fit.estimate.delta - truth[1]) > 1.5))
             sds.append(fit.estimate.sd[1:])
             converged += fit.converged
         seconds = (time.perf_counter() - start) / replications
         print(f"{name}, {prior}: RMSE {_mean(rmse)}; coverage {_mean(covered)}; group SDs {_mean(sds)}")
-        print(
-            f"    {converged} converged, {misplaced} items on the wrong side, {seconds:.1f} s a fit",
-            flush=True,
-        )
+        print(f"    {converged} converged, {misplaced} items on the wrong side, {seconds:.1f} s a fit", flush=True)
 
 
 def _mean(rows):
     errors = np.std(rows, axis=0, ddof=1) / len(rows) ** 0.5
-    return " / ".join(
-        f"{mean:.3f}±{error:.3f}" for mean, error in zip(np.mean(rows, axis=0), errors, strict=True)
-    )
+    return " / ".join(f"{mean:.3f}±{error:.3f}" for mean, error in zip(np.mean(rows, axis=0), errors, strict=True))
 
 
 if __name__ == "__main__":

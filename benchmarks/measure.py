@@ -42,9 +42,7 @@ def cost(command: Sequence[object], repeats: int = 1, **environment: str) -> Cos
     launch, costs = [sys.executable, "-c", _LAUNCHER, *map(str, command)], []
     for _ in range(repeats):
         with tempfile.TemporaryDirectory() as folder:
-            result = subprocess.run(
-                launch, cwd=folder, env=os.environ | environment, capture_output=True, text=True
-            )
+            result = subprocess.run(launch, cwd=folder, env=os.environ | environment, capture_output=True, text=True)
         if result.returncode:
             sys.exit(result.stderr)
         costs.append(map(float, result.stdout.split()))
@@ -55,9 +53,7 @@ def r_peer(script: str, package: str, *arguments: object) -> Any:
     """Run `peers/<script>.R`, which prints a name and numbers on each line, with its package from conda-forge."""
     home = HERE / ".peers" / package
     if not home.exists():
-        subprocess.run(
-            ["micromamba", "create", "-qy", "-p", home, "-c", "conda-forge", package, "r-mass"], check=True
-        )
+        subprocess.run(["micromamba", "create", "-qy", "-p", home, "-c", "conda-forge", package, "r-mass"], check=True)
     command = [home / "bin" / "Rscript", HERE / "peers" / f"{script}.R", *map(str, arguments)]
     lines = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
     return {name: list(map(float, numbers)) for name, *numbers in map(str.split, lines)}

@@ -20,9 +20,7 @@ def simulated(folder: Path, examinees: int) -> catsim.Database:
 
 def beside_peers(folder: Path) -> None:
     database = simulated(folder, 11_000)
-    person, item, score = np.array(
-        database.sql("SELECT examinee_id - 1, item_id - 1, score FROM responses").rows
-    ).T
+    person, item, score = np.array(database.sql("SELECT examinee_id - 1, item_id - 1, score FROM responses").rows).T
     theta, se = np.array(database.sql("SELECT theta, se FROM examinees ORDER BY examinee_id").rows).T
     bank = np.array(database.sql("SELECT if(role = 'operational', true_b, NULL) AS b FROM items")["b"], float)
     every = Responses.long(person, item, score, items=len(bank))
@@ -38,7 +36,8 @@ def beside_peers(folder: Path) -> None:
     for name, values in {"new": matrix, "theta": theta, "sparse": fewer, "bank": anchors}.items():
         np.savetxt(folder / f"{name}.csv", values, "%g", delimiter=",")
     np.savez(folder / "job.npz", matrix=anchored, anchors=anchors)
-    tam, mirt = r_peer("tam", "r-tam", folder), peer("mirt_fixed", "mirt==1.2.*", folder / "job.npz")
+    tam = r_peer("tam", "r-tam", folder)
+    mirt = peer("mirt_fixed", "mirt==1.2.*", folder / "job.npz")
 
     (slow,) = tam["seconds"]
     for correction in ("none", "full"):
@@ -47,9 +46,7 @@ def beside_peers(folder: Path) -> None:
     same_job = Responses.wide(anchored)
     seconds = best_time(lambda: rasch.fixed_item(same_job, known))
     print(f"fixed-item: {seconds:.3f} s; mirt {mirt['seconds']:.2f} s, {mirt['seconds'] / seconds:.0f}×")
-    print(
-        f"fixed-item, on all the adaptive responses: {best_time(lambda: rasch.fixed_item(every, bank)):.3f} s"
-    )
+    print(f"fixed-item, on all the adaptive responses: {best_time(lambda: rasch.fixed_item(every, bank)):.3f} s")
     print(f"common-item, on the same: {best_time(lambda: rasch.common_item(every, bank), 2):.3f} s")
     for name, fit in {
         "fixed_item": rasch.fixed_item(Responses.wide(fewer), known),
@@ -62,9 +59,7 @@ def from_files(folder: Path) -> None:
     command = [*CATSIM, "calibrate", "rasch", "--output", "items.csv"]
     database = simulated(folder, 82_000)
     database.export(EVERY, folder / "adaptive.csv")
-    database.export(
-        "SELECT name AS item, true_b AS b FROM items WHERE role = 'operational'", folder / "bank.csv"
-    )
+    database.export("SELECT name AS item, true_b AS b FROM items WHERE role = 'operational'", folder / "bank.csv")
     for method in ("fixed-item", "common-item"):
         spent = cost([*command, folder / "adaptive.csv", "--bank", folder / "bank.csv", "--method", method])
         print(f"10 million responses of 82,000 examinees, {method}: {spent}")

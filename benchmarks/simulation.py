@@ -19,11 +19,11 @@ SEED150 = SCENARIOS / "seed150.toml"
 
 def main() -> None:
     scenario = catsim.load(SEED150)
-    pools, streams, effort = build_pools(scenario), Streams(scenario.seed), full_effort(1024).scored
-    bank, test = (
-        pools.bank,
-        AdaptiveTest(scenario.test, pools, pools.first_bank, ~np.isnan(pools.first_bank), streams),
-    )
+    pools = build_pools(scenario)
+    streams = Streams(scenario.seed)
+    effort = full_effort(1024).scored
+    bank = pools.bank
+    test = AdaptiveTest(scenario.test, pools, pools.first_bank, ~np.isnan(pools.first_bank), streams)
     blocks = [draw_people(scenario, streams, ids) for ids in np.arange(204_800).reshape(-1, 1024)]
     test.sit(blocks[0], effort)
     rates = []

@@ -50,9 +50,7 @@ def build_patterns(person: Ints, row: Ints, group_row: Ints, ones: int) -> Patte
     rows = np.full(start[-1], ones, np.uint32)
     rows[start[person] + _places(person)] = row
     by_group, nothing_known = np.argsort(group_row, kind="stable"), np.empty((0, 0))
-    return Patterns(
-        group_row.astype(np.uint32), by_group, start, rows, ones, pairs.astype(np.uint32), nothing_known
-    )
+    return Patterns(group_row.astype(np.uint32), by_group, start, rows, ones, pairs.astype(np.uint32), nothing_known)
 
 
 def _places(person: Ints) -> Ints:

@@ -10,9 +10,7 @@ from calibration.responses import DataError, Responses
 class UnlinkedError(DataError):
     """Some `groups`, or else some `items`, are not tied to the scale. `anchor` is a lone item that they hang on."""
 
-    def __init__(
-        self, groups: Ints | None = None, items: Ints | None = None, anchor: int | None = None
-    ) -> None:
+    def __init__(self, groups: Ints | None = None, items: Ints | None = None, anchor: int | None = None) -> None:
         what = f"items {items}" if groups is None else f"groups {groups}"
         super().__init__(f"{'no' if anchor is None else 'only one'} anchor item connects {what} to the scale")
         self.groups, self.items, self.anchor = groups, items, anchor

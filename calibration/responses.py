@@ -82,9 +82,7 @@ class Responses:
         return array
 
 
-def _indices(
-    name: str, values: ArrayLike, count: int | None, dtype: type[np.integer] = np.int32
-) -> tuple[Ints, int]:
+def _indices(name: str, values: ArrayLike, count: int | None, dtype: type[np.integer] = np.int32) -> tuple[Ints, int]:
     """`values` as whole numbers below `count`, and that count."""
     array = np.asarray(values)
     limit = np.iinfo(dtype).max if count is None else count

@@ -14,9 +14,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     """A question about the choice nearest to `word`, or else a list of them all."""
     names = {name.lower(): name for name in choices}
     close = difflib.get_close_matches(word.lower(), names, n=1)
-    return (
-        f"Did you mean {names[close[0]]}?" if close else f"Choose from {listed(names.values(), names, 20)}."
-    )
+    return f"Did you mean {names[close[0]]}?" if close else f"Choose from {listed(names.values(), names, 20)}."
 
 
 def counted(number: SupportsInt, noun: str) -> str:

@@ -58,9 +58,7 @@ def statements(**changes):
 def ggum_answers(rng, theta, items):
     """A persons × items matrix of scores, from a list of (alpha, delta, taus)."""
     chances = (ggum.probabilities(theta, *item).cumsum(axis=1)[:, :-1] for item in items)
-    return np.column_stack([(rng.random((len(theta), 1)) > below).sum(axis=1) for below in chances]).astype(
-        float
-    )
+    return np.column_stack([(rng.random((len(theta), 1)) > below).sum(axis=1) for below in chances]).astype(float)
 
 
 def tidy_items(rng, categories):

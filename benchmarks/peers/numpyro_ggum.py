@@ -36,11 +36,7 @@ def model():
     numpyro.sample("score", dist.Categorical(logits=logits), obs=score)
 
 
-start = {
-    "alpha": (truth[:, 0] - 0.25) / 3.75,
-    "delta": (truth[:, 1] + 5) / 10,
-    "tau": (truth[:, 2:] + 6) / 12,
-}
+start = {"alpha": (truth[:, 0] - 0.25) / 3.75, "delta": (truth[:, 1] + 5) / 10, "tau": (truth[:, 2:] + 6) / 12}
 kernel = NUTS(model, init_strategy=init_to_value(values=start | {"theta": job["theta"]}))
 sampler = MCMC(kernel, num_warmup=300, num_samples=500, progress_bar=False)
 began = time.process_time()
@@ -48,11 +44,7 @@ sampler.run(jax.random.key(1))
 draws = {name: np.asarray(values, float) for name, values in sampler.get_samples().items()}
 seconds = time.process_time() - began
 
-alpha, delta, tau = (
-    0.25 + 3.75 * draws["alpha"],
-    10 * draws["delta"] - 5,
-    (12 * draws["tau"] - 6).reshape(500, -1),
-)
+alpha, delta, tau = (0.25 + 3.75 * draws["alpha"], 10 * draws["delta"] - 5, (12 * draws["tau"] - 6).reshape(500, -1))
 reference = draws["theta"][:, group == 0]
 origin, unit = reference.mean(axis=1, keepdims=True), reference.std(axis=1, keepdims=True)
 plain = np.hstack([alpha, delta, tau])

@@ -6,14 +6,4 @@ from calibration.ggum.model import Items, probabilities
 from calibration.ggum.priors import Beta, BetaPrior
 from calibration.ggum.results import Fit, Parameters
 
-__all__ = [
-    "Beta",
-    "BetaPrior",
-    "Fit",
-    "Items",
-    "Method",
-    "Parameters",
-    "Sampling",
-    "calibrate",
-    "probabilities",
-]
+__all__ = ["Beta", "BetaPrior", "Fit", "Items", "Method", "Parameters", "Sampling", "calibrate", "probabilities"]

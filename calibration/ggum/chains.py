@@ -90,24 +90,20 @@ def sample(
     """
     cells = (len(posterior.patterns.rows) + 20 * posterior.patterns.ones) * len(posterior.nodes)
     turn = int(np.clip(_WORK_A_TURN / cells / sampling.chains / _MAX_LEAPS * 8, 1, 50))
-    target, news, warm_up = sampling.draws or min(_FIRST_CHECK, sampling.max_draws), "", _PILOT + _TUNING
+    target = sampling.draws or min(_FIRST_CHECK, sampling.max_draws)
+    news = ""
+    warm_up = _PILOT + _TUNING
 
     def metric_at(point: Point) -> Metric:
         return full_metric(posterior, new_state(posterior, *point), 40 + 4 * posterior.groups, rng)
 
     def run(work: Callable[[_Chain, int], None], done: int, end: int) -> None:
         for at in range(done, end, turn):
-            progress(
-                (at + warm_up) / (target + warm_up),
-                f"{at:,} draws a chain{news}" if at >= 0 else "warming up",
-            )
+            progress((at + warm_up) / (target + warm_up), f"{at:,} draws a chain{news}" if at >= 0 else "warming up")
             list(threads.map(work, chains, [min(turn, end - at)] * len(chains)))
 
     metric = metric_at(modes[0])
-    chains = [
-        _Chain(posterior, metric, modes[c % len(modes)], own)
-        for c, own in enumerate(rng.spawn(sampling.chains))
-    ]
+    chains = [_Chain(posterior, metric, modes[c % len(modes)], own) for c, own in enumerate(rng.spawn(sampling.chains))]
     run(_Chain.warm_up, -warm_up, -_TUNING)
     centre = Point(*(np.mean(part, axis=0) for part in zip(*chains[0].visited[_PILOT // 3 :], strict=True)))
     posterior = fit_grid(posterior, centre)

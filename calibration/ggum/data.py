@@ -52,9 +52,7 @@ class Data:
         if not 2 <= counts.min() <= counts.max() <= MAX_CATEGORIES:
             raise DataError(f"an item must have from 2 to {MAX_CATEGORIES} categories")
         if (over := np.flatnonzero(highest >= counts)).size:
-            raise DataError(
-                f"item {over[0]} has {counts[over[0]]} categories, but a score of {highest[over[0]]}"
-            )
+            raise DataError(f"item {over[0]} has {counts[over[0]]} categories, but a score of {highest[over[0]]}")
         if bad := [j for j in np.flatnonzero(banked) if not is_usable(values[j, : counts[j] + 1])]:
             raise DataError(f"the bank's values for item {bad[0]} are not those of a GGUM item")
         if not banked.all():
@@ -68,24 +66,17 @@ class Data:
         first = np.append(0, np.cumsum(self.categories + 1))
         rows, item_rows = first[:-1] - np.arange(items), first[-1] - items
         patterns = build_patterns(
-            responses.person,
-            rows[responses.item] + responses.score,
-            item_rows + self.group,
-            item_rows + self.groups,
+            responses.person, rows[responses.item] + responses.score, item_rows + self.group, item_rows + self.groups
         )
         families = build_families(self.categories, pooled)
         line_sds = np.column_stack([families.level_sd, families.slope_sd]).ravel()
-        sds = np.concatenate(
-            [np.ones(first[-1]), np.tile([GROUP_MEAN_SD, GROUP_LOG_SD_SD], self.groups), line_sds]
-        )
+        sds = np.concatenate([np.ones(first[-1]), np.tile([GROUP_MEAN_SD, GROUP_LOG_SD_SD], self.groups), line_sds])
         free = sds > 0
         free[: first[-1]] = np.repeat(~self.banked, self.categories + 1)
         free[first[-1] : first[-1] + 2] = self.banked.any()
         free &= not self.banked.all()
         centre = np.zeros(len(sds))
-        centre[first[-1] + 2 * self.groups :] = np.column_stack(
-            [families.level_mean, families.slope_mean]
-        ).ravel()
+        centre[first[-1] + 2 * self.groups :] = np.column_stack([families.level_mean, families.slope_mean]).ravel()
         precision = group_prior / np.where(sds > 0, sds, np.inf) ** 2
         nodes, shapes = np.linspace(-4.5, 4.5, 32), np.array(prior, float)
         return Posterior(patterns, nodes, first, self.groups, free, shapes, families, centre, precision, True)

@@ -63,9 +63,7 @@ def calibrate(
     - The scale runs so that item `positive` has a positive delta, or by default so that delta tends to rise
       from the first item to the last.
     """
-    if method not in ("mcmc", "mmap", "mml") or not (
-        isinstance(prior, BetaPrior) or prior in ("pooled", "beta")
-    ):
+    if method not in ("mcmc", "mmap", "mml") or not (isinstance(prior, BetaPrior) or prior in ("pooled", "beta")):
         raise DataError("the method must be mcmc, mmap or mml, and the prior pooled, beta or a BetaPrior")
     data = Data.checked(responses, group, categories, bank)
     if positive is not None and data.banked.any():
@@ -80,9 +78,7 @@ def calibrate(
     posterior = data.posterior(bounds, pooled, group_prior=method != "mml")
     rng, report = np.random.default_rng(seed), progress or (lambda share, words: None)
     items = np.arange(responses.items)
-    direction = (
-        None if data.banked.any() else items - items.mean() if positive is None else 1.0 * (items == positive)
-    )
+    direction = None if data.banked.any() else items - items.mean() if positive is None else 1.0 * (items == positive)
 
     # One BLAS thread: more would only spin beside the chains, and would make results depend on the machine.
     with threadpool_limits(1), ThreadPoolExecutor(min(sampling.chains, os.cpu_count() or 1)) as threads:
@@ -91,11 +87,14 @@ def calibrate(
         if method == "mcmc" and posterior.free.any():
             align = _aligner(posterior, modes[0], direction)
             sampled = sample(posterior, modes, sampling, align, threads, rng, report)
-            posterior, draws, summary = sampled.posterior, sampled.draws, _summarise(sampled, modes[0])
+            posterior = sampled.posterior
+            draws = sampled.draws
+            summary = _summarise(sampled, modes[0])
             points = draws.reshape(-1, draws.shape[2])
             points, at_maximum = points[:: max(1, len(points) // _SCORING_DRAWS)], True
         else:
-            draws, (summary, at_maximum) = None, _maximise(posterior._replace(jacobian=False), modes[0], rng)
+            draws = None
+            (summary, at_maximum) = _maximise(posterior._replace(jacobian=False), modes[0], rng)
             points = np.tile(summary.estimate, (_SCORING_DRAWS // 5, 1))
 
     theta, theta_sd, item_fit = score(posterior, points, rng)

@@ -52,14 +52,14 @@ def block_metric(posterior: Posterior, state: State, widest: float = 1.0) -> Met
     return Metric(start, width, blocks, np.empty((0, len(x))), np.empty(0))
 
 
-def full_metric(
-    posterior: Posterior, state: State, rank: int, rng: np.random.Generator, widest: float = 1.0
-) -> Metric:
+def full_metric(posterior: Posterior, state: State, rank: int, rng: np.random.Generator, widest: float = 1.0) -> Metric:
     """The block metric, corrected in `rank` directions by Lanczos' method. At full rank it is the Hessian's."""
     metric, x = block_metric(posterior, state, widest), state.x.copy()
     rank = min(rank, int(posterior.free.sum()))
     log_posterior(posterior, state)
-    gradient, basis, images = state.gradient.copy(), np.zeros((rank, len(x))), np.zeros((rank, len(x)))
+    gradient = state.gradient.copy()
+    basis = np.zeros((rank, len(x)))
+    images = np.zeros((rank, len(x)))
     for k in range(rank):
         vector = images[k - 1] + 1e-6 * rng.normal(size=len(x)) * posterior.free
         for _ in range(2):

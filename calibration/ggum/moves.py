@@ -14,9 +14,7 @@ from calibration.likelihood import ROW_FLOOR, drawn_counts
 
 
 @kernel
-def hamiltonian(
-    posterior: Posterior, metric: Metric, state: State, step: float, steps: int, rng: Generator
-) -> float:
+def hamiltonian(posterior: Posterior, metric: Metric, state: State, step: float, steps: int, rng: Generator) -> float:
     """One leapfrog trajectory of everything at once, abilities integrated out. Returns its chance of acceptance."""
     start, scratch = state.x.copy(), np.empty(len(state.x))
     momentum = np.empty(len(start))
@@ -108,8 +106,7 @@ def _draw_spreads(posterior: Posterior, state: State, rng: Generator) -> None:
             squares[f] += off**2 + (0.0 if posterior.free[k] else families.typical_spread[f] ** 2 / 9)
             members[f] += 1
     for f in range(len(state.spreads)):
-        proposed, typical = math.sqrt(squares[f] / rng.chisquare(members[f])), families.typical_spread[f]
-        if math.log(rng.random()) < spread_density(proposed, typical) - spread_density(
-            state.spreads[f], typical
-        ):
+        proposed = math.sqrt(squares[f] / rng.chisquare(members[f]))
+        typical = families.typical_spread[f]
+        if math.log(rng.random()) < spread_density(proposed, typical) - spread_density(state.spreads[f], typical):
             state.spreads[f] = proposed

@@ -126,9 +126,7 @@ def set_item(posterior: Posterior, state: State, j: int) -> None:
         if k == start:
             state.x[k] = _unsqueeze(math.log(value[k]), math.log(low), math.log(high))
         else:
-            state.x[k] = _unsqueeze(value[k], low, high) + (
-                extremity(value[start + 1]) if k > start + 1 else 0.0
-            )
+            state.x[k] = _unsqueeze(value[k], low, high) + (extremity(value[start + 1]) if k > start + 1 else 0.0)
 
 
 @lean_kernel
@@ -145,9 +143,7 @@ def item_prior(posterior: Posterior, state: State, j: int) -> float:
     if len(state.spreads):
         lines = slice(posterior.first[-1] + 2 * posterior.groups, len(state.x))
         family, gradient = posterior.families.of[own], state.gradient
-        return pooled_density(
-            state.value[own], family, state.x[lines], state.spreads, gradient[own], gradient[lines]
-        )
+        return pooled_density(state.value[own], family, state.x[lines], state.spreads, gradient[own], gradient[lines])
     if posterior.free[posterior.first[j]]:
         return beta_density(state.value[own], posterior.shapes, state.gradient[own])
     return 0.0
@@ -175,10 +171,8 @@ def fill_gradient(posterior: Posterior, state: State) -> float:
         k, row = posterior.first[items] + 2 * g, posterior.first[items] - items + g
         people = state.counts[row].sum()
         for q in range(len(nodes)):
-            z, residual = (
-                (nodes[q] - value[k]) / value[k + 1],
-                state.counts[row, q] - people * state.table[row, q],
-            )
+            z = (nodes[q] - value[k]) / value[k + 1]
+            residual = state.counts[row, q] - people * state.table[row, q]
             gradient[k] += residual * z / value[k + 1]
             gradient[k + 1] += residual * z * z
     for k in range(len(x)):

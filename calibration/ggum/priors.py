@@ -104,9 +104,7 @@ def beta_density(item: Floats, shapes: Floats, gradient: Floats) -> float:
 @lean_kernel
 def residual(item: Floats, k: int, level: float, slope: float) -> float:
     """How far 2√alpha − 2 (k = 0), the last tau or the gap above tau lies from its family's line."""
-    quantity = (
-        2 * math.sqrt(item[0]) - 2 if k == 0 else item[k] if k == len(item) - 1 else item[k + 1] - item[k]
-    )
+    quantity = 2 * math.sqrt(item[0]) - 2 if k == 0 else item[k] if k == len(item) - 1 else item[k + 1] - item[k]
     return quantity - level - slope * (extremity(item[1]) - 1)
 
 

@@ -27,7 +27,9 @@ def rescale(posterior: Posterior, state: State, rng: Generator) -> None:
     for q, node in enumerate(posterior.nodes):
         count = state.counts[posterior.first[-1] - items, q]
         people, mean, square = people + count, mean + count * node, square + count * node * node
-    mean, square, width = mean / max(people, 1), square / max(people, 1), 2.4 / math.sqrt(people + 4)
+    mean = mean / max(people, 1)
+    square = square / max(people, 1)
+    width = 2.4 / math.sqrt(people + 4)
 
     before = state.value.copy(), state.x.copy(), state.spreads.copy()
     shift, stretch, density = 0.0, 1.0, -math.inf
@@ -71,15 +73,9 @@ def _move(
     for j in range(len(posterior.first) - 1):
         start = posterior.first[j]
         for k in range(start, posterior.first[j + 1]):
-            state.value[k] = (
-                value[k] * stretch + shift * (k == start + 1) if k > start else value[k] / stretch
-            )
+            state.value[k] = value[k] * stretch + shift * (k == start + 1) if k > start else value[k] / stretch
             powers += 1 if k > start else -1
-            if (
-                not posterior.shapes[min(k - start, 2), 2]
-                < state.value[k]
-                < posterior.shapes[min(k - start, 2), 3]
-            ):
+            if not posterior.shapes[min(k - start, 2), 2] < state.value[k] < posterior.shapes[min(k - start, 2), 3]:
                 density = -np.inf
         density += item_prior(posterior, state, j)
     return density + powers * math.log(stretch)

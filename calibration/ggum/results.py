@@ -31,9 +31,7 @@ def unpack(posterior: Posterior, values: Floats) -> Parameters:
     places = first[:-1, None] + 2 + np.arange(np.diff(first).max() - 2)
     tau = np.where(places < first[1:, None], values[..., np.minimum(places, first[-1])], np.nan)
     groups = values[..., first[-1] : first[-1] + 2 * posterior.groups]
-    return Parameters(
-        values[..., first[:-1]], values[..., first[:-1] + 1], tau, groups[..., ::2], groups[..., 1::2]
-    )
+    return Parameters(values[..., first[:-1]], values[..., first[:-1] + 1], tau, groups[..., ::2], groups[..., 1::2])
 
 
 class ItemFit(NamedTuple):

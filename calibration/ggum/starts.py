@@ -21,8 +21,7 @@ class Starts:
         """A start from the first component, turned by this angle towards the second."""
         data, posterior = self._data, self._posterior
         loadings = [
-            first * np.cos(turn) + second * np.sin(turn) * rng.choice([-1, 1])
-            for first, second in self._components
+            first * np.cos(turn) + second * np.sin(turn) * rng.choice([-1, 1]) for first, second in self._components
         ]
         delta = _agree(loadings, np.nan_to_num(data.bank[:, 1]))
         delta = 1.2 * delta / max(delta.std(), 1e-9) + noise * rng.normal(size=len(delta))
@@ -39,7 +38,8 @@ def _components(data: Data, group: int, rng: Generator) -> tuple[Floats, Floats]
     """Every item's loadings on one group's first two components; 0 for items that it did not see."""
     responses = data.responses
     own = data.group[responses.person] == group
-    item, score = responses.item[own], responses.score[own] / (data.categories[responses.item[own]] - 1)
+    item = responses.item[own]
+    score = responses.score[own] / (data.categories[responses.item[own]] - 1)
     cases = np.maximum(np.bincount(item, minlength=responses.items), 1)
     centred = score - (np.bincount(item, score, responses.items) / cases)[item]
     centred /= np.sqrt(np.bincount(item, centred**2, responses.items) + 0.5)[item]

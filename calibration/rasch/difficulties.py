@@ -52,9 +52,7 @@ def fixed_person(
     scale = np.where(cases > 0, 1 - 1 / length if correction == "stbias" and length > 1 else 1, np.nan)
     mean = (persons.nodes * persons.weights).sum(axis=1)
     variance = ((persons.nodes - mean[:, None]) ** 2 * persons.weights).sum(axis=1)
-    return Difficulties(
-        b * scale, scale / np.sqrt(information), cases, extreme, Abilities(mean, variance, own=False)
-    )
+    return Difficulties(b * scale, scale / np.sqrt(information), cases, extreme, Abilities(mean, variance, own=False))
 
 
 def adjusted_totals(responses: Responses) -> tuple[Ints, Floats, Bools]:
@@ -118,9 +116,7 @@ def _counts(item: Ints, score: Ints, items: int) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _sums(
-    person: Ints, item: Ints, score: Ints, exp_nodes: Floats, weights: Floats, hardness: Floats
-) -> Floats:
+def _sums(person: Ints, item: Ints, score: Ints, exp_nodes: Floats, weights: Floats, hardness: Floats) -> Floats:
     """For each item, U = Σ(x − P)P′/PQ, I = ΣP′²/PQ and B = ΣP′P″/PQ.
 
     P is the chance of a right answer averaged over the person's points; derivatives are in −b.

@@ -55,16 +55,7 @@ def item_fit(responses: Responses, b: Floats, abilities: Abilities) -> ItemFit:
         correlation = (n * xt - x * t) / np.sqrt((n * x - x * x) * (n * tt - t * t))
         leverage, tilt = wtt - wt * wt / w, rt - r * wt / w
         figures = np.array(
-            [
-                x / n,
-                infit,
-                infit_z,
-                outfit,
-                outfit_z,
-                correlation,
-                1 + tilt / leverage,
-                tilt / np.sqrt(leverage),
-            ]
+            [x / n, infit, infit_z, outfit, outfit_z, correlation, 1 + tilt / leverage, tilt / np.sqrt(leverage)]
         )
     return ItemFit(*np.where(np.isfinite(figures), figures, np.nan))
 
@@ -90,9 +81,7 @@ def dif(responses: Responses, b: Floats, abilities: Abilities, group: ArrayLike)
     return Dif(size, se, p, ets)
 
 
-def _refit(
-    responses: Responses, group: Ints, groups: int, b: Floats, abilities: Abilities
-) -> tuple[Floats, Floats]:
+def _refit(responses: Responses, group: Ints, groups: int, b: Floats, abilities: Abilities) -> tuple[Floats, Floats]:
     """Items × groups: each one's own difficulty with abilities held, and its information."""
     cell = responses.item * np.int32(groups) + group[responses.person]
     right = adjusted_totals(replace(responses, item=cell, items=len(b) * groups))[1].reshape(-1, groups)
@@ -132,22 +121,7 @@ def _fit_sums(person: Ints, item: Ints, score: Ints, b: Floats, abilities: Abili
         t = flat * (theta - b[j])
         p = min(max(1 / (1 + math.exp(-t)), 1e-12), 1 - 1e-12)
         w, r, u = p * (1 - p), x - p, theta - b[j]
-        terms = (
-            1.0,
-            x,
-            w,
-            r * r,
-            r * r / w,
-            w - 4 * w * w,
-            1 / w - 4,
-            u,
-            u * u,
-            x * u,
-            r,
-            r * t,
-            w * t,
-            w * t * t,
-        )
+        terms = (1.0, x, w, r * r, r * r / w, w - 4 * w * w, 1 / w - 4, u, u * u, x * u, r, r * t, w * t, w * t * t)
         for column in range(14):
             sums[j, column] += terms[column]
     return sums
@@ -174,10 +148,9 @@ def scored_from_these(responses: Responses, b: Floats, theta: Floats) -> bool:
     """Whether abilities plainly rest on these same responses: people's totals then fit better than chance allows."""
     if not len(responses.score):
         return False
-    items, everyone = Abilities(np.nan_to_num(b), np.zeros(len(b)), own=False), np.zeros(len(b), np.int32)
-    cases, residual, _, information = _by_group(
-        responses.transposed(), everyone, theta, theta[:, None].copy(), items
-    )
+    items = Abilities(np.nan_to_num(b), np.zeros(len(b)), own=False)
+    everyone = np.zeros(len(b), np.int32)
+    cases, residual, _, information = _by_group(responses.transposed(), everyone, theta, theta[:, None].copy(), items)
     squares = (residual**2 / information)[cases > 0]
     allowed = 1 - responses.items / len(responses.score) - 4 * math.sqrt(2 / len(squares))
     return bool(squares.mean() < max(allowed, 0.05))

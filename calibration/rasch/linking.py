@@ -34,9 +34,7 @@ def common_item(
     for _ in range(20):
         steady = usable & (np.abs(gap - shift) <= np.maximum(DRIFT_LOGITS, DRIFT_SES * own_se))
         anchors, before = steady if steady.any() else anchors, shift
-        shift = (
-            float(gap[anchors].mean()) if link == "mean" else _stocking_lord(fit.b[anchors], banked[anchors])
-        )
+        shift = float(gap[anchors].mean()) if link == "mean" else _stocking_lord(fit.b[anchors], banked[anchors])
         if shift == before:
             break
     link_se = float(np.sqrt((own_se[anchors] ** 2).sum()) / anchors.sum())

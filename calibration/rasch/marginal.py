@@ -46,9 +46,7 @@ def checked_bank(responses: Responses, bank: ArrayLike) -> Floats:
     return values
 
 
-def _calibrate(
-    responses: Responses, bank: Floats, group: ArrayLike | None, one_cycle: bool
-) -> MarginalDifficulties:
+def _calibrate(responses: Responses, bank: Floats, group: ArrayLike | None, one_cycle: bool) -> MarginalDifficulties:
     if not len(responses.score):
         raise DataError("there are no responses")
     cases, right, extreme = adjusted_totals(responses)
@@ -60,11 +58,10 @@ def _calibrate(
     if not len(telling.score):
         raise DataError("every item was answered all right or all wrong")
     model = _Model(telling, bank, *responses.groups(group, MAX_GROUPS), (right * ~apart)[~banked])
-    centre, spread = _rough_population(
-        responses.person, responses.item, responses.score, bank, responses.persons
-    )
+    centre, spread = _rough_population(responses.person, responses.item, responses.score, bank, responses.persons)
     b: Floats = np.log((cases - right + 0.5) / (right + 0.5))[~banked] + centre
-    point, converged = np.concatenate([b, np.repeat([centre, math.log(spread)], model.groups)]), False
+    point = np.concatenate([b, np.repeat([centre, math.log(spread)], model.groups)])
+    converged = False
     for _ in range(5):
         model.place_grid(point)
         point, converged = _accelerated(lambda start: model.cycle(start, one_cycle), point)
@@ -112,13 +109,9 @@ class _Model:
         if self._items < len(self._bank):
             distance, responses = self._nodes - self._bank[:, None], self._responses
             logs = np.nan_to_num(np.stack([log_expit(-distance), log_expit(distance)], axis=1))
-            known = _log_likelihoods(
-                responses.person, responses.item, responses.score, logs, responses.persons
-            )
+            known = _log_likelihoods(responses.person, responses.item, responses.score, logs, responses.persons)
             known -= known.max(axis=1, keepdims=True)
-            self._patterns = self._patterns._replace(
-                known=np.exp(np.maximum(known, -230, out=known), out=known)
-            )
+            self._patterns = self._patterns._replace(known=np.exp(np.maximum(known, -230, out=known), out=known))
 
     def grid_suits(self, point: Floats) -> bool:
         (_, mean, sd), nodes = self.split(point), self._nodes
@@ -131,9 +124,7 @@ class _Model:
         cases, people, log_likelihood = self._expect(point, bank_only)
         for _ in range(30):
             p = expit(nodes - b[:, None])
-            step = np.clip(
-                ((cases * p).sum(axis=1) - self._right) / ((cases * p * (1 - p)).sum(axis=1) + 1e-12), -1, 1
-            )
+            step = np.clip(((cases * p).sum(axis=1) - self._right) / ((cases * p * (1 - p)).sum(axis=1) + 1e-12), -1, 1)
             b = b + step
             if np.abs(step).max(initial=0) < 1e-3:
                 break
@@ -157,27 +148,24 @@ class _Model:
         lost, own = _information(new.person, new.item, np.exp(theta), variance, np.exp(b))
         p = expit(self._nodes - b[:, None])
         complete = (cases * p * (1 - p)).sum(axis=1)
-        information, prior = np.maximum(complete - lost, complete / 10) + 1e-300, sd[self._group] ** -2
+        information = np.maximum(complete - lost, complete / 10) + 1e-300
+        prior = sd[self._group] ** -2
         unknown = np.minimum(variance, 1 / (own + prior))
         together = (own - unknown * own**2).sum()
         if anchored:  # the population's mean is free to follow
             together -= (unknown * own * prior).sum() ** 2 / ((prior - unknown * prior**2).sum() + 1e-300)
-        return (
-            theta,
-            variance,
-            information,
-            max(1 / max(together, 1e-2) - 1 / max(information.sum(), 1e-2), 0.0),
-        )
+        return (theta, variance, information, max(1 / max(together, 1e-2) - 1 / max(information.sum(), 1e-2), 0.0))
 
     def _expect(self, point: Floats, bank_only: bool) -> tuple[Floats, Floats, float]:
         """The expected people at each node for each new item and each group, and the log-likelihood."""
-        (b, mean, sd), nodes, table, rows = self.split(point), self._nodes, self._table, 2 * self._items
+        (b, mean, sd) = self.split(point)
+        nodes = self._nodes
+        table = self._table
+        rows = 2 * self._items
         table[0:rows:2], table[1:rows:2] = (
             (1, 1) if bank_only else (expit(b[:, None] - nodes), expit(nodes - b[:, None]))
         )
-        table[rows : rows + self.groups] = softmax(
-            -(((nodes - mean[:, None]) / sd[:, None]) ** 2) / 2, axis=1
-        )
+        table[rows : rows + self.groups] = softmax(-(((nodes - mean[:, None]) / sd[:, None]) ** 2) / 2, axis=1)
         log_likelihood = expected_counts(self._patterns, table, self._counts, np.empty(len(nodes)))
         return (
             self._counts[0:rows:2] + self._counts[1:rows:2],
@@ -203,9 +191,7 @@ def _accelerated(cycle: Callable[[Floats], tuple[Floats, float]], point: Floats)
 
 
 @kernel
-def _rough_population(
-    person: Ints, item: Ints, score: Ints, bank: Floats, persons: int
-) -> tuple[float, float]:
+def _rough_population(person: Ints, item: Ints, score: Ints, bank: Floats, persons: int) -> tuple[float, float]:
     """The mean and SD, too wide if anything, of people's log odds plus the mean banked difficulty they met."""
     sums = np.zeros((persons, 4))
     for r in range(len(item)):

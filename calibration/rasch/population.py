@@ -131,13 +131,9 @@ def fixed_form_likelihoods(theta: Floats, se: Floats) -> tuple[Floats, Floats]:
         return theta, se
     from scipy.integrate import cumulative_trapezoid  # slow to load, and only this needs it
 
-    nodes, knots = (
-        np.linspace(points[0] - 6, points[-1] + 6, 1500),
-        np.quantile(points, np.linspace(0, 1, min(len(points), 200))),
-    )
-    beyond = np.abs(
-        nodes - np.clip(nodes, points[0], points[-1])
-    )  # out there, information falls by e a logit
+    nodes = np.linspace(points[0] - 6, points[-1] + 6, 1500)
+    knots = np.quantile(points, np.linspace(0, 1, min(len(points), 200)))
+    beyond = np.abs(nodes - np.clip(nodes, points[0], points[-1]))  # out there, information falls by e a logit
     expected = cumulative_trapezoid(
         np.exp(-2 * smooth(np.clip(nodes, points[0], points[-1])) - beyond), nodes, initial=0
     )

@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 from calibration.arrays import Bools, Floats, Ints
 
-EXTREME_ADJUSTMENT = (
-    0.3  # score points by which an all-right or all-wrong total is moved inward, as in Winsteps
-)
+EXTREME_ADJUSTMENT = 0.3  # score points by which an all-right or all-wrong total is moved inward, as in Winsteps
 
 
 class Abilities(NamedTuple):

@@ -29,10 +29,8 @@ class Persons(NamedTuple):
 def given_abilities(file: ResponseFile, path: Path, layout: Layout) -> Persons:
     measures = read_persons(path, layout.columns)
     places = _person_places(file, measures)
-    theta, unusable = (
-        np.where(places >= 0, measures.value[places], np.nan),
-        measures.unusable[places] & (places >= 0),
-    )
+    theta = np.where(places >= 0, measures.value[places], np.nan)
+    unusable = measures.unusable[places] & (places >= 0)
     cause = "{person} has no ability in " + str(path).replace("{", "{{").replace("}", "}}")
     file.refuse((np.isnan(theta) & ~unusable)[file.responses.person], cause)
     if spare := len(measures.value) - np.count_nonzero(places >= 0):
@@ -40,12 +38,8 @@ def given_abilities(file: ResponseFile, path: Path, layout: Layout) -> Persons:
     unusable |= np.isnan(theta)
     se = None if measures.se is None or np.isnan(measures.se).all() else measures.se[places]
     if se is not None and (blank := np.isnan(se) & ~unusable).any():
-        raise measures.sheet.error(
-            "the standard error is missing, though others have one", places[blank.argmax()]
-        )
-    return Persons(
-        np.nan_to_num(theta), None if se is None else np.nan_to_num(se), measures.extreme[places], unusable
-    )
+        raise measures.sheet.error("the standard error is missing, though others have one", places[blank.argmax()])
+    return Persons(np.nan_to_num(theta), None if se is None else np.nan_to_num(se), measures.extreme[places], unusable)
 
 
 def _person_places(file: ResponseFile, measures: Measures) -> Ints:
@@ -60,9 +54,7 @@ def _person_places(file: ResponseFile, measures: Measures) -> Ints:
         file.notes.append("Abilities were matched to persons by their order, for want of ids.")
         return np.arange(len(file.persons))
     by_name = measures.places_by_name(file.persons)
-    if not numbered or (
-        key(file.person_column) != "entry" and (by_name >= 0).sum() >= max((by_entry >= 0).sum(), 1)
-    ):
+    if not numbered or (key(file.person_column) != "entry" and (by_name >= 0).sum() >= max((by_entry >= 0).sum(), 1)):
         return by_name
     if (by_entry < 0).all() and file.is_wide and not any(measures.names or []):
         by_entry = places_in(measures.entries, [str(row + 1) for row in range(len(file.persons))])
@@ -79,14 +71,11 @@ def banked_difficulties(file: ResponseFile, path: Path, layout: Layout) -> Float
     # So does every row, for responses that know their items only by number.
     only_numbers = bank.numbered and all(map(str.isdecimal, file.items))
     unnamed = (labels == "") | (
-        (places < 0).all()
-        & (only_numbers or bank.names_are_comments or all(map(_DEFAULT_NAME.fullmatch, labels)))
+        (places < 0).all() & (only_numbers or bank.names_are_comments or all(map(_DEFAULT_NAME.fullmatch, labels)))
     )
     if unnamed.any() and (bank.numbered or len(bank.entries) == len(file.items)):
         in_order = [str(k + 1) for k in range(len(file.items))] if file.is_wide else [""] * len(file.items)
-        by_number = places_by_number(
-            bank.entries, file.items if all(map(str.isdecimal, file.items)) else in_order
-        )
+        by_number = places_by_number(bank.entries, file.items if all(map(str.isdecimal, file.items)) else in_order)
         places = np.where((places < 0) & unnamed[by_number], by_number, places)
         file.notes.append("The bank's items without a name were matched by entry number, or by their order.")
     values = np.where((places >= 0) & ~bank.unusable[places], bank.value[places], np.nan)

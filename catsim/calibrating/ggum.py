@@ -36,11 +36,7 @@ class GgumCalibration:
     observed_means: Table  # each item's mean score, by tenths of everybody's abilities
 
     def _repr_html_(self) -> str:
-        return (
-            self.items.to_html()
-            + self.groups.to_html()
-            + "".join(f"<p>{escape(note)}</p>" for note in self.notes)
-        )
+        return self.items.to_html() + self.groups.to_html() + "".join(f"<p>{escape(note)}</p>" for note in self.notes)
 
     def save_draws(self, path: str | PathLike[str]) -> None:
         """Write a .npz file for `arviz.from_dict`."""
@@ -118,34 +114,24 @@ def _banked(file: ResponseFile, path: Path) -> ggum.Items:
         file.notes.append("The bank's items were matched by the numbers that end the items' names.")
     if (places < 0).all():
         raise CatsimError(f"{path}: none of its items is in {file.sheet.path}, so nothing links them")
-    file.notes.append(
-        f"{counted((places >= 0).sum(), 'item')} held at the bank's values; {(places < 0).sum():,} new."
-    )
+    file.notes.append(f"{counted((places >= 0).sum(), 'item')} held at the bank's values; {(places < 0).sum():,} new.")
     return ggum.Items(*(np.where(places >= 0, values[places].T, np.nan).T for values in items))
 
 
-def _scored(
-    file: ResponseFile, codes: tuple[int, int] | None, bank: ggum.Items | None
-) -> tuple[Responses, int | None]:
+def _scored(file: ResponseFile, codes: tuple[int, int] | None, bank: ggum.Items | None) -> tuple[Responses, int | None]:
     """Scores from 0, and the number of categories if the user fixed it."""
     written = file.responses.score
     used = np.flatnonzero(np.bincount(written))
     low, high = codes or (min(int(used[0]), 1) if used[-1] > 1 else 0, max(int(used[-1]), 1))
     if codes and not 0 <= low < high < low + MAX_CATEGORIES:
-        raise CatsimError(
-            f"codes {low}-{high}: give the lowest and highest of 2 to {MAX_CATEGORIES} categories"
-        )
+        raise CatsimError(f"codes {low}-{high}: give the lowest and highest of 2 to {MAX_CATEGORIES} categories")
     if not codes:
         _refuse_doubtful_codes(file, bank)
     high = min(high, low + MAX_CATEGORIES - 1)
-    file.refuse(
-        (written < low) | (written > high), f"{{item}} has the code {{score}}, not from {low} to {high}"
-    )
+    file.refuse((written < low) | (written > high), f"{{item}} has the code {{score}}, not from {low} to {high}")
     if bank is not None:
         top = np.where(np.isnan(bank.alpha), high, low + bank.categories - 1)
-        file.refuse(
-            written > top[file.responses.item], "{item} has the code {score}, above its top one in the bank"
-        )
+        file.refuse(written > top[file.responses.item], "{item} has the code {score}, above its top one in the bank")
     file.notes.append(f"Codes were read from {low} (strongest disagreement) to {high} (strongest agreement).")
     return replace(file.responses, score=written - np.int8(low)), high - low + 1 if codes else None
 
@@ -159,14 +145,10 @@ def _refuse_doubtful_codes(file: ResponseFile, bank: ggum.Items | None) -> None:
         file.refuse(written == 0, f"{{item}} has the code 0, which hardly anybody chose. {advice}")
     if bank is None:
         for gap in np.flatnonzero(np.diff(used) > 2):
-            file.refuse(
-                written > used[gap], f"{{item}} has the code {{score}}, far above all others. {advice}"
-            )
+            file.refuse(written > used[gap], f"{{item}} has the code {{score}}, far above all others. {advice}")
     elif (
         not times[0]
-        and not (written == bank.categories[file.responses.item])[
-            ~np.isnan(bank.alpha)[file.responses.item]
-        ].any()
+        and not (written == bank.categories[file.responses.item])[~np.isnan(bank.alpha)[file.responses.item]].any()
     ):
         raise file.sheet.error(
             "the codes would fit the bank starting from 0 or from 1. Say which with --codes LOW-HIGH."
@@ -175,7 +157,8 @@ def _refuse_doubtful_codes(file: ResponseFile, bank: ggum.Items | None) -> None:
 
 def _flags(fit: ggum.Fit) -> dict[str, Any]:
     counts, free = fit.category_counts, ~np.isnan(fit.se.alpha)
-    cases, top = counts.clip(0).sum(axis=1), counts[np.arange(len(counts)), fit.estimate.categories - 1]
+    cases = counts.clip(0).sum(axis=1)
+    top = counts[np.arange(len(counts)), fit.estimate.categories - 1]
     seen = free & (cases > 0)
     return {
         "banked": ~free,
@@ -204,9 +187,7 @@ def _scale_notes(file: ResponseFile, fit: ggum.Fit, positive: str | None) -> lis
         notes.append("The reference group is small, which makes every estimate less sure. Try --reference.")
     if free.all():
         origin = f"group {file.groups[0]}" if len(file.groups) > 1 else "the sample"
-        rule = (
-            f"{positive} is positive" if positive else "delta tends to rise from the first item to the last"
-        )
+        rule = f"{positive} is positive" if positive else "delta tends to rise from the first item to the last"
         notes.append(f"On this scale {origin} has mean 0 and SD 1, and {rule}.")
     if len(file.groups) == 1 and (column := file.sheet.find("group", ("group", "groupname", "form"))):
         notes.append(f"Everybody was taken as one group. To tell them apart, use --group {column.name}.")
@@ -220,9 +201,7 @@ def _fit_notes(file: ResponseFile, fit: ggum.Fit, flags: dict[str, Any]) -> list
         "all disagree": "Nearly everybody disagreed fully with these, so the data hardly place them",
         "unused category": "These have a category that nobody chose, so the data hardly place its thresholds",
     }
-    notes = [
-        f"{cause}: {listed(file.items, flags[flag])}." for flag, cause in causes.items() if flags[flag].any()
-    ]
+    notes = [f"{cause}: {listed(file.items, flags[flag])}." for flag, cause in causes.items() if flags[flag].any()]
     if fit.draws:
         chains, draws, _ = fit.draws["alpha"].shape
         rhat, ess = (np.concatenate([np.ravel(part) for part in figures]) for figures in (fit.rhat, fit.ess))
@@ -233,11 +212,7 @@ def _fit_notes(file: ResponseFile, fit: ggum.Fit, flags: dict[str, Any]) -> list
     if not fit.converged:
         names = [*file.items, *(f"group {name}" for name in file.groups)]
         which = listed(names, np.append(flags["not converged"], fit.unconverged_groups))
-        goal = (
-            f"R-hat ≤ {MAX_RHAT} and ESS ≥ {MIN_ESS}. Try more --draws"
-            if fit.draws
-            else "a maximum. Try mcmc"
-        )
+        goal = f"R-hat ≤ {MAX_RHAT} and ESS ≥ {MIN_ESS}. Try more --draws" if fit.draws else "a maximum. Try mcmc"
         notes.append(f"NOT CONVERGED: {which} did not reach {goal}.")
     return notes
 
@@ -255,9 +230,7 @@ def _item_table(file: ResponseFile, fit: ggum.Fit, flags: dict[str, Any]) -> Tab
     columns |= {"rhat": np.fmax.reduce(rhat), "ess": np.fmin.reduce(ess).round()}
     columns |= {"valid_cases": fit.category_counts.clip(0).sum(axis=1)}
     columns |= {"infit": fit.item_fit.infit, "outfit": fit.item_fit.outfit, "fit_p": fit.item_fit.p}
-    columns["flags"] = [
-        ", ".join(flag for flag in flags if flags[flag][j]) or None for j in range(len(known))
-    ]
+    columns["flags"] = [", ".join(flag for flag in flags if flags[flag][j]) or None for j in range(len(known))]
     for k, name in enumerate(names):
         columns |= {f"{name}_lower": lower[k], f"{name}_upper": upper[k]}
     return Table.of(columns)
@@ -265,12 +238,7 @@ def _item_table(file: ResponseFile, fit: ggum.Fit, flags: dict[str, Any]) -> Tab
 
 def _group_table(file: ResponseFile, fit: ggum.Fit) -> Table:
     columns: dict[str, Any] = {"group": file.groups, "persons": np.bincount(file.group)}
-    for suffix, figures in {
-        "": fit.estimate,
-        "_se": fit.se,
-        "_lower": fit.lower,
-        "_upper": fit.upper,
-    }.items():
+    for suffix, figures in {"": fit.estimate, "_se": fit.se, "_lower": fit.lower, "_upper": fit.upper}.items():
         columns |= {f"mean{suffix}": figures.mean, f"sd{suffix}": figures.sd}
     return Table.of(columns | {"rhat": np.fmax(*fit.rhat[3:]), "ess": np.fmin(*fit.ess[3:]).round()})
 
@@ -278,9 +246,7 @@ def _group_table(file: ResponseFile, fit: ggum.Fit) -> Table:
 def _forms(file: ResponseFile) -> Table:
     answered = np.zeros((len(file.groups), len(file.items)), bool)
     answered[file.group[file.responses.person], file.responses.item] = True
-    return Table(
-        ["group", "item"], [(file.groups[g], file.items[j]) for g, j in np.argwhere(answered).tolist()]
-    )
+    return Table(["group", "item"], [(file.groups[g], file.items[j]) for g, j in np.argwhere(answered).tolist()])
 
 
 def _observed_means(file: ResponseFile, scored: Responses, fit: ggum.Fit) -> Table:
@@ -292,10 +258,5 @@ def _observed_means(file: ResponseFile, scored: Responses, fit: ggum.Fit) -> Tab
         np.bincount(cell, values)[seen] / people[seen] for values in (fit.theta[scored.person], scored.score)
     )
     return Table.of(
-        {
-            "item": np.array(file.items, object)[seen // 10],
-            "theta": theta,
-            "observed": observed,
-            "people": people[seen],
-        }
+        {"item": np.array(file.items, object)[seen // 10], "theta": theta, "observed": observed, "people": people[seen]}
     )

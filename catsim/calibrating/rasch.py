@@ -68,25 +68,17 @@ def calibrate_rasch(
     """
     layout = layout or Layout()
     file = read_responses(Path(responses), layout, highest=1)
-    banked = (
-        np.full(len(file.items), np.nan) if bank is None else banked_difficulties(file, Path(bank), layout)
-    )
+    banked = np.full(len(file.items), np.nan) if bank is None else banked_difficulties(file, Path(bank), layout)
     by_persons = persons is not None or not np.isnan(banked).any()
     method = method or ("fixed-person" if by_persons else "free" if bank is None else "fixed-item")
     _check(method, persons is not None, bank is not None, correction, link, one_cycle)
     try:
         if method == "fixed-person":
-            people = (
-                _scored_on_bank(file, banked)
-                if persons is None
-                else given_abilities(file, Path(persons), layout)
-            )
+            people = _scored_on_bank(file, banked) if persons is None else given_abilities(file, Path(persons), layout)
             parts = _fixed_person(file, people, banked, correction or "full")
             theta, se = np.where(people.unusable, np.nan, people.theta), people.se
         else:
-            parts = [
-                _Part(file.responses, _marginal(file, banked, method, link or "stocking-lord", one_cycle))
-            ]
+            parts = [_Part(file.responses, _marginal(file, banked, method, link or "stocking-lord", one_cycle))]
             theta, se = parts[0].fit.abilities.mean, np.sqrt(parts[0].fit.abilities.variance)
         return _results(file, parts, banked, theta, se)
     except UnlinkedError as error:
@@ -95,9 +87,7 @@ def calibrate_rasch(
         raise file.sheet.error(str(error)) from None
 
 
-def _check(
-    method: str, persons: bool, bank: bool, correction: str | None, link: str | None, one_cycle: bool
-) -> None:
+def _check(method: str, persons: bool, bank: bool, correction: str | None, link: str | None, one_cycle: bool) -> None:
     needs = {
         "fixed-person": (persons or bank, "--persons, or a --bank to score them on"),
         "fixed-item": (bank and not persons, "--bank, and no --persons"),
@@ -118,9 +108,7 @@ def _check(
             raise CatsimError(f"{flag} belongs to the {owner} method, but this calibration is {method}.")
 
 
-def _marginal(
-    file: ResponseFile, banked: Floats, method: str, link: rasch.Link, one_cycle: bool
-) -> rasch.Difficulties:
+def _marginal(file: ResponseFile, banked: Floats, method: str, link: rasch.Link, one_cycle: bool) -> rasch.Difficulties:
     if method == "free":
         fit = rasch.free(file.responses, file.group)
         origin = f"group {file.groups[0]}" if len(file.groups) > 1 else "the sample"
@@ -131,15 +119,11 @@ def _marginal(
     else:
         fit = linked = rasch.common_item(file.responses, banked, file.group, link=link)
         anchors = counted(linked.anchors.sum(), "anchor")
-        file.notes.append(
-            f"Free calibration, then {link} linking through {anchors}, with an SE of {fit.scale_se:.3f}."
-        )
+        file.notes.append(f"Free calibration, then {link} linking through {anchors}, with an SE of {fit.scale_se:.3f}.")
         if linked.drifted.any():
             file.notes.append(f"Set aside as drifted: {listed(file.items, linked.drifted)}.")
     for name, mean, sd in zip(file.groups, fit.mean, fit.sd, strict=True):
-        file.notes.append(
-            f"Abilities{f' in {name}' * (len(file.groups) > 1)} have mean {mean:z.3f} and SD {sd:.3f}."
-        )
+        file.notes.append(f"Abilities{f' in {name}' * (len(file.groups) > 1)} have mean {mean:z.3f} and SD {sd:.3f}.")
     if not fit.converged:
         file.notes.append("NOT CONVERGED: the estimates were still moving when EM's cycles ran out.")
     return fit
@@ -150,38 +134,27 @@ def _scored_on_bank(file: ResponseFile, banked: Floats) -> Persons:
     scored = file.responses.where(~np.isnan(banked)[file.responses.item])
     fit = rasch.fixed_person(scored.transposed(), np.nan_to_num(banked), correction="none")
     file.refuse(
-        np.isnan(fit.b)[file.responses.person],
-        "{person} answered no item of the bank. Try --method fixed-item.",
+        np.isnan(fit.b)[file.responses.person], "{person} answered no item of the bank. Try --method fixed-item."
     )
     file.notes.append("Abilities were scored on the bank's items, by maximum likelihood.")
-    return Persons(
-        np.nan_to_num(fit.b), np.nan_to_num(fit.se), fit.extreme, np.isnan(fit.b), scored_here=True
-    )
+    return Persons(np.nan_to_num(fit.b), np.nan_to_num(fit.se), fit.extreme, np.isnan(fit.b), scored_here=True)
 
 
 def _likelihoods(file: ResponseFile, people: Persons, banked: Floats) -> tuple[Floats, Floats]:
     """The centre and SD of each person's likelihood: from their responses to the bank if they were scored here."""
     if people.scored_here:
-        fit = rasch.fixed_item(
-            file.responses.where(~np.isnan(banked)[file.responses.item]), banked, file.group
-        )
-        return without_prior(
-            fit.abilities.mean, fit.abilities.variance, fit.mean[file.group], fit.sd[file.group]
-        )
+        fit = rasch.fixed_item(file.responses.where(~np.isnan(banked)[file.responses.item]), banked, file.group)
+        return without_prior(fit.abilities.mean, fit.abilities.variance, fit.mean[file.group], fit.sd[file.group])
     theta, se, known = people.theta.copy(), np.array(people.se), ~people.unusable
     theta[known], se[known] = fixed_form_likelihoods(theta[known], se[known])
     return theta, se
 
 
-def _fixed_person(
-    file: ResponseFile, people: Persons, banked: Floats, correction: rasch.Correction
-) -> list[_Part]:
+def _fixed_person(file: ResponseFile, people: Persons, banked: Floats, correction: rasch.Correction) -> list[_Part]:
     """The new items, and apart from them the bank's, which are judged as Winsteps judges anchored items."""
     responses, notes = file.responses, file.notes
-    answered, is_new = (
-        np.bincount(responses.person, minlength=responses.persons) > 0,
-        np.isnan(banked)[responses.item],
-    )
+    answered = np.bincount(responses.person, minlength=responses.persons) > 0
+    is_new = np.isnan(banked)[responses.item]
     theta: Floats = people.theta
     se: Floats | None
     ordinary = ~people.unusable & ~people.extreme
@@ -242,30 +215,18 @@ def _results(
     dif = None
     if len(file.groups) > 1:
         by_group = {name: columns.pop(name) for name in ("dif_size", "dif_se", "dif_p", "dif_class")}
-        others, worst = (
-            np.array(file.groups[1:], object),
-            np.nan_to_num(by_group["dif_p"], nan=2).argmin(axis=1),
-        )
-        keys = {
-            "item": np.repeat(np.array(file.items, object), len(others)),
-            "group": np.tile(others, len(worst)),
-        }
+        others = np.array(file.groups[1:], object)
+        worst = np.nan_to_num(by_group["dif_p"], nan=2).argmin(axis=1)
+        keys = {"item": np.repeat(np.array(file.items, object), len(others)), "group": np.tile(others, len(worst))}
         dif = Table.of(keys | {name: values.ravel() for name, values in by_group.items()})
         columns |= {"dif_group": others[worst]} | {
             name: v[np.arange(len(worst)), worst] for name, v in by_group.items()
         }
         flags["DIF"] = (by_group["dif_class"] == "C").any(axis=1)
-        file.notes.append(
-            f"DIF is against group {file.groups[0]}; a positive size is harder for the other group."
-        )
+        file.notes.append(f"DIF is against group {file.groups[0]}; a positive size is harder for the other group.")
     raised = [", ".join(flag for flag in flags if flags[flag][j]) or None for j in range(len(banked))]
     cases = np.bincount(file.responses.person, minlength=len(file.persons))
-    persons = {
-        "person": file.persons,
-        "theta": theta,
-        "se": np.nan * theta if se is None else se,
-        "responses": cases,
-    }
+    persons = {"person": file.persons, "theta": theta, "se": np.nan * theta if se is None else se, "responses": cases}
     return RaschCalibration(
         Table.of({"item": file.items} | columns | {"flags": raised}), dif, Table.of(persons), file.notes
     )
@@ -273,12 +234,7 @@ def _results(
 
 def _statistics(file: ResponseFile, part: _Part, banked: Floats) -> dict[str, Any]:
     responses, fit = part
-    columns: dict[str, Any] = {
-        "b": fit.b,
-        "se": fit.se,
-        "valid_cases": fit.valid_cases,
-        "extreme": fit.extreme,
-    }
+    columns: dict[str, Any] = {"b": fit.b, "se": fit.se, "valid_cases": fit.valid_cases, "extreme": fit.extreme}
     columns |= rasch.item_fit(responses, fit.b, fit.abilities)._asdict() | {"displacement": np.nan * banked}
     if isinstance(fit, LinkedDifficulties):
         columns["displacement"] = fit.displacement

@@ -21,21 +21,16 @@ ResponsesArgument = Annotated[
 ]
 Columns = Annotated[
     list[str] | None,
-    Option(
-        "--column", metavar="ROLE=NAME", help="Name a column, as in person=CandNo.", rich_help_panel=_READING
-    ),
+    Option("--column", metavar="ROLE=NAME", help="Name a column, as in person=CandNo.", rich_help_panel=_READING),
 ]
 Missing = Annotated[
-    list[str] | None,
-    Option(metavar="CODES", help="Codes for not administered, as in 9.", rich_help_panel=_READING),
+    list[str] | None, Option(metavar="CODES", help="Codes for not administered, as in 9.", rich_help_panel=_READING)
 ]
 Items = Annotated[
-    list[str] | None,
-    Option(metavar="NAMES", help="Only these items, as in q1,q2 or 'q*'.", rich_help_panel=_READING),
+    list[str] | None, Option(metavar="NAMES", help="Only these items, as in q1,q2 or 'q*'.", rich_help_panel=_READING)
 ]
 Drop = Annotated[
-    list[str] | None,
-    Option(metavar="NAMES", help="Leave out these items or columns.", rich_help_panel=_READING),
+    list[str] | None, Option(metavar="NAMES", help="Leave out these items or columns.", rich_help_panel=_READING)
 ]
 
 
@@ -43,9 +38,7 @@ def more_results(help: str) -> Any:
     return Option(metavar="FILE", help=help, rich_help_panel="More results")
 
 
-Reference = Annotated[
-    str | None, Option(metavar="GROUP", help="The reference group; else the first in order.")
-]
+Reference = Annotated[str | None, Option(metavar="GROUP", help="The reference group; else the first in order.")]
 Report = Annotated[Path | None, more_results("Write an HTML report.")]
 PersonsOutput = Annotated[Path | None, more_results("Write each person's ability and its SE.")]
 
@@ -63,9 +56,7 @@ def layout_of(
     return Layout({role.lower(): name for role, _, name in roles}, group, reference, *parts)
 
 
-def check_outputs(
-    tables: dict[Path | None, Format], outputs: list[Path | None], inputs: list[Path | None]
-) -> None:
+def check_outputs(tables: dict[Path | None, Format], outputs: list[Path | None], inputs: list[Path | None]) -> None:
     """Refuse a file that cannot be written before the work is done, not after."""
     for path, format in tables.items():
         if path:

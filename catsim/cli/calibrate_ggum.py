@@ -39,9 +39,7 @@ def ggum(
     responses: ResponsesArgument,
     group: Annotated[str | None, Option(metavar="COLUMN", help="The column of the people's groups.")] = None,
     reference: Reference = None,
-    positive: Annotated[
-        str | None, Option(metavar="ITEM", help="An item at the scale's positive end.")
-    ] = None,
+    positive: Annotated[str | None, Option(metavar="ITEM", help="An item at the scale's positive end.")] = None,
     bank: Annotated[
         Path | None, Option(metavar="FILE", help="Hold items at these values: a table, or GGUM2004's.")
     ] = None,
@@ -51,12 +49,9 @@ def ggum(
     method: Annotated[
         Method, Option(case_sensitive=False, help="Posterior mean, its mode, or no prior.")
     ] = Method.mcmc,
-    prior: Annotated[
-        Prior, Option(case_sensitive=False, help="Learned from the items, or fixed.")
-    ] = Prior.pooled,
+    prior: Annotated[Prior, Option(case_sensitive=False, help="Learned from the items, or fixed.")] = Prior.pooled,
     beta: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=A,B,LOW,HIGH", help="Change a beta prior, as in delta=2,2,-4,4."),
+        list[str] | None, Option(metavar="NAME=A,B,LOW,HIGH", help="Change a beta prior, as in delta=2,2,-4,4.")
     ] = None,
     draws: Annotated[int | None, Option(metavar="N", help="Draws a chain; else until converged.")] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same result.")] = 0,

@@ -22,28 +22,17 @@ _ANCHOR_SUFFIXES = (".anc", ".iafile", ".txt")
 
 def rasch(
     responses: shared.ResponsesArgument,
-    persons: Annotated[
-        Path | None, Option(metavar="FILE", help="Abilities: a table, PFILE or PAFILE.")
-    ] = None,
-    bank: Annotated[
-        Path | None, Option(metavar="FILE", help="Known difficulties: a table, IFILE or IAFILE.")
-    ] = None,
-    method: Annotated[
-        Method | None, Option(case_sensitive=False, help="Else as the files given imply.")
-    ] = None,
-    correction: Annotated[
-        Correction | None, Option(case_sensitive=False, help="For fixed-person; else full.")
-    ] = None,
-    link: Annotated[
-        Link | None, Option(case_sensitive=False, help="For common-item; else stocking-lord.")
-    ] = None,
+    persons: Annotated[Path | None, Option(metavar="FILE", help="Abilities: a table, PFILE or PAFILE.")] = None,
+    bank: Annotated[Path | None, Option(metavar="FILE", help="Known difficulties: a table, IFILE or IAFILE.")] = None,
+    method: Annotated[Method | None, Option(case_sensitive=False, help="Else as the files given imply.")] = None,
+    correction: Annotated[Correction | None, Option(case_sensitive=False, help="For fixed-person; else full.")] = None,
+    link: Annotated[Link | None, Option(case_sensitive=False, help="For common-item; else stocking-lord.")] = None,
     one_cycle: Annotated[bool, Option("--one-cycle", help="For fixed-item: OEM rather than MEM.")] = False,
     group: Annotated[str | None, Option(metavar="COLUMN", help="The people's groups, for DIF.")] = None,
     reference: shared.Reference = None,
     format: FormatOption = Format.table,
     output: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Write .csv, .tsv, .json, .parquet, or a Winsteps anchor file (.anc)."),
+        Path | None, Option(metavar="FILE", help="Write .csv, .tsv, .json, .parquet, or a Winsteps anchor file (.anc).")
     ] = None,
     persons_output: shared.PersonsOutput = None,
     dif_output: Annotated[Path | None, shared.more_results("Write DIF for every item and group.")] = None,
@@ -57,9 +46,7 @@ def rasch(
 
     Example: catsim calibrate rasch responses.csv --persons abilities.csv --output items.csv
     """
-    anchors = (
-        output if output and output.suffix.lower() in _ANCHOR_SUFFIXES and format is Format.table else None
-    )
+    anchors = output if output and output.suffix.lower() in _ANCHOR_SUFFIXES and format is Format.table else None
     tables = {None if anchors else output: format, persons_output: Format.table, dif_output: Format.table}
     shared.check_outputs(tables, [output, persons_output, dif_output, report], [responses, persons, bank])
     if dif_output and not group:

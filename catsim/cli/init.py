@@ -11,8 +11,7 @@ from catsim.tables.table import Table
 
 
 def init(
-    name: Annotated[str | None, Argument(help="A shipped scenario.")] = None,
-    format: FormatOption = Format.table,
+    name: Annotated[str | None, Argument(help="A shipped scenario.")] = None, format: FormatOption = Format.table
 ) -> None:
     """List the shipped scenarios, or write a copy of one to edit.
 
@@ -26,6 +25,4 @@ def init(
         say("\nWrite a copy with: catsim init NAME")
     else:
         path = write_copy(name)
-        say(
-            f"Wrote {path}. Next: catsim {'study' if description(path).startswith('Study') else 'run'} {path}"
-        )
+        say(f"Wrote {path}. Next: catsim {'study' if description(path).startswith('Study') else 'run'} {path}")

@@ -22,15 +22,11 @@ class Format(StrEnum):
 ScenarioArgument = Annotated[Path, Argument(help="A TOML file; see `catsim init`.")]
 Seed = Annotated[int | None, Option(metavar="N", help="Replace the scenario's seed.")]
 FormatOption = Annotated[Format, Option("--format", case_sensitive=False, help="How to print the table.")]
-Output = Annotated[
-    Path | None, Option(metavar="FILE", help="Write the table to a .csv, .tsv, .json or .parquet file.")
-]
+Output = Annotated[Path | None, Option(metavar="FILE", help="Write the table to a .csv, .tsv, .json or .parquet file.")]
 NewDatabase = Annotated[
     Path | None, Option("--db", metavar="FILE", help="The file to write; else the next number under runs/.")
 ]
-OldDatabase = Annotated[
-    Path | None, Option("--db", metavar="FILE", help="The database; else the newest under runs/.")
-]
+OldDatabase = Annotated[Path | None, Option("--db", metavar="FILE", help="The database; else the newest under runs/.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the database at --db.")]
 Changes = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a scenario setting. Repeatable.")
@@ -56,8 +52,5 @@ def open_database(db: Path | None) -> "Database":
     if db is None:
         say(f"Reading {database.path}", style="dim")
     if not database.complete:
-        say(
-            f"{database.path} is incomplete: it holds what had finished when it was cut short.",
-            style="yellow",
-        )
+        say(f"{database.path} is incomplete: it holds what had finished when it was cut short.", style="yellow")
     return database

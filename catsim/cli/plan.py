@@ -14,26 +14,15 @@ from catsim.tables.table import Table
 
 
 def plan(
-    scenario: Annotated[
-        Path | None, Argument(help="A TOML file, for its design, population and volumes.")
-    ] = None,
+    scenario: Annotated[Path | None, Argument(help="A TOML file, for its design, population and volumes.")] = None,
     pool: Annotated[int | None, Option(metavar="N", help="New items.")] = None,
-    per_examinee: Annotated[
-        int | None, Option(metavar="K", help="How many of them each examinee gets.")
-    ] = None,
-    valid_cases: Annotated[
-        list[str] | None, Option(metavar="V", help="Cases an item, as in 100,250.")
-    ] = None,
-    se: Annotated[
-        float | None, Option(metavar="S", help="A standard error to reach instead, in logits.")
-    ] = None,
-    examinees: Annotated[
-        list[str] | None, Option(metavar="N", help="Ask what this many examinees give.")
-    ] = None,
+    per_examinee: Annotated[int | None, Option(metavar="K", help="How many of them each examinee gets.")] = None,
+    valid_cases: Annotated[list[str] | None, Option(metavar="V", help="Cases an item, as in 100,250.")] = None,
+    se: Annotated[float | None, Option(metavar="S", help="A standard error to reach instead, in logits.")] = None,
+    examinees: Annotated[list[str] | None, Option(metavar="N", help="Ask what this many examinees give.")] = None,
     assurance: Annotated[float, Option(metavar="P", help="The chance that every item gets there.")] = 0.95,
     invalid: Annotated[
-        float | None,
-        Option(metavar="SHARE", help="Sittings that do not count; else as the scenario implies."),
+        float | None, Option(metavar="SHARE", help="Sittings that do not count; else as the scenario implies.")
     ] = None,
     changes: Changes = None,
     format: FormatOption = Format.table,
@@ -87,11 +76,7 @@ def _readable(table: Table) -> Table:
         )
 
     repeated = {
-        name.removeprefix("random_").replace("cases", "assured_cases")
-        for name in table.columns
-        if "random_" in name
+        name.removeprefix("random_").replace("cases", "assured_cases") for name in table.columns if "random_" in name
     }
-    names = sorted(
-        (name for name in table.columns if name not in repeated), key=lambda name: name != "difficulty"
-    )
+    names = sorted((name for name in table.columns if name not in repeated), key=lambda name: name != "difficulty")
     return Table.of({name.replace("_", " "): [cell(name, value) for value in table[name]] for name in names})

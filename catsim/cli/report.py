@@ -12,9 +12,7 @@ from catsim.cli.terminal import say
 
 def report(
     db: OldDatabase = None,
-    output: Annotated[
-        Path | None, Option(metavar="FILE", help="The file to write; else beside the database.")
-    ] = None,
+    output: Annotated[Path | None, Option(metavar="FILE", help="The file to write; else beside the database.")] = None,
 ) -> None:
     """Write one HTML file, which works offline, about a run or a study.
 

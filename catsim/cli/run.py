@@ -33,13 +33,9 @@ def run(
 
     loaded = load_scenario(scenario, seed, changes)
     if loaded.calibration.target_se and len(thresholds := loaded.calibration.valid_cases) > 1:
-        say(
-            f"With a target SE there is one calibration, and {thresholds[0]:,} valid cases is the least for an item."
-        )
+        say(f"With a target SE there is one calibration, and {thresholds[0]:,} valid cases is the least for an item.")
     elif unreachable := out_of_reach(loaded):
-        say(
-            f"{loaded.operations.examinees:,} examinees cannot give every item {unreachable[0]:,} valid cases."
-        )
+        say(f"{loaded.operations.examinees:,} examinees cannot give every item {unreachable[0]:,} valid cases.")
     with progress_bar() as progress:
         database = catsim.run(loaded, db, overwrite=overwrite, progress=progress)
     if format is Format.table:

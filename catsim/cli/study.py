@@ -33,9 +33,7 @@ def study(
     changes: Changes = None,
     workers: Annotated[int | None, Option(metavar="N", help="Processes; else one a core.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
-    resume: Annotated[
-        bool, Option("--resume", help="Finish the study in --db, or in the newest file.")
-    ] = False,
+    resume: Annotated[bool, Option("--resume", help="Finish the study in --db, or in the newest file.")] = False,
     overwrite: Overwrite = False,
     format: FormatOption = Format.table,
 ) -> None:
@@ -50,13 +48,7 @@ def study(
     try:
         with progress_bar(compiles=False) as progress:
             database = catsim.study(
-                loaded,
-                db,
-                workers=workers,
-                scheduler=scheduler,
-                resume=resume,
-                overwrite=overwrite,
-                progress=progress,
+                loaded, db, workers=workers, scheduler=scheduler, resume=resume, overwrite=overwrite, progress=progress
             )
     except KeyboardInterrupt:
         say("Stopped. Finished replications are saved: the same command with --resume does the rest.")
@@ -65,9 +57,9 @@ def study(
         _show_comparison(database)
     else:
         emit_query(database, "FROM recovery", format)
-    for error, times in database.sql(
-        "SELECT error, count(*) FROM replications WHERE error NOTNULL GROUP BY 1"
-    ).rows[:5]:
+    for error, times in database.sql("SELECT error, count(*) FROM replications WHERE error NOTNULL GROUP BY 1").rows[
+        :5
+    ]:
         say(f"{counted(times, 'replication')} failed with {error}", style="red")
     say(f"\nWrote {database.path}. Next: catsim report{db_flag(db)}, or catsim sql{db_flag(db)}")
     if None not in database.sql("SELECT DISTINCT error FROM replications")["error"]:
@@ -87,13 +79,9 @@ def _show_comparison(database: "Database") -> None:
     for number, threshold, examinees in database.sql(
         "SELECT condition_id, threshold, avg(examinees) FROM calibrations GROUP BY ALL ORDER BY ALL"
     ).rows:
-        levels = {
-            factor.rpartition(".")[2]: str(level) for factor, level in list(conditions[number].items())[1:]
-        }
+        levels = {factor.rpartition(".")[2]: str(level) for factor, level in list(conditions[number].items())[1:]}
         shown = {"valid_cases": threshold and f"{threshold:,}", "examinees": f"{examinees:,.0f}"}
-        lines[number, threshold] = levels | {
-            name: value for name, value in shown.items() if name not in levels
-        }
+        lines[number, threshold] = levels | {name: value for name, value in shown.items() if name not in levels}
     for row in database.sql("FROM recovery WHERE parameter IN ('b', 'alpha', 'delta', 'tau')"):
         line = lines[row["condition_id"], row["threshold"]]
         if row["parameter"] == "b":
@@ -102,10 +90,7 @@ def _show_comparison(database: "Database") -> None:
                 "|bias|": _with_error(row, "abs_bias"),
                 "RMSE": _with_error(row, "rmse"),
             }
-            line |= {
-                "coverage": row["coverage"] and f"{row['coverage']:.1%}",
-                "lost": f"{row['lost_items']:.1f}",
-            }
+            line |= {"coverage": row["coverage"] and f"{row['coverage']:.1%}", "lost": f"{row['lost_items']:.1f}"}
         else:
             line[f"RMSE {row['parameter']}"] = _with_error(row, "rmse")
     for number, survived, drift, changed in database.sql(
@@ -119,15 +104,10 @@ def _show_comparison(database: "Database") -> None:
                 "drift": drift,
                 "changed per 10,000": changed and round(changed),
             }
-    names = dict.fromkeys(
-        name for line in lines.values() for name, value in line.items() if value is not None
-    )
+    names = dict.fromkeys(name for line in lines.values() for name, value in line.items() if value is not None)
     if names:
         show_table(Table.of({name: [line.get(name) for line in lines.values()] for name in names}))
-    show(
-        "\n± is the Monte Carlo error." if lines else "No item had been calibrated when they ended.",
-        style="dim",
-    )
+    show("\n± is the Monte Carlo error." if lines else "No item had been calibrated when they ended.", style="dim")
     if "lost" in names:
         show("|bias| is the mean over items of |mean error|; lost is items without an estimate.", style="dim")
     show_screens(database)

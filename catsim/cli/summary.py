@@ -51,9 +51,7 @@ def _show_thresholds(scenario: "Scenario", database: "Database") -> None:
     statements = scenario.method == "ggum"
     names = ["valid cases", "date", "weeks", "examinees", "parameter", "bias", "RMSE", "coverage", "flagged"]
     columns = dict(zip(names, zip(*map(_recovery_row, recovery), strict=True), strict=True))
-    show_table(
-        Table.of({name: values for name, values in columns.items() if statements or name != "parameter"})
-    )
+    show_table(Table.of({name: values for name, values in columns.items() if statements or name != "parameter"}))
     if statements:
         _show_ggum(database, last["calibration_id"])
     else:
@@ -69,12 +67,7 @@ def _recovery_row(row: dict[str, Any]) -> list[object]:
         if row["rmse"] is not None
         else [""] * 3
     )
-    return [
-        *(when if row["parameter"] in ("b", "alpha") else [""] * 4),
-        row["parameter"],
-        *figures,
-        row["flagged"],
-    ]
+    return [*(when if row["parameter"] in ("b", "alpha") else [""] * 4), row["parameter"], *figures, row["flagged"]]
 
 
 def _show_ggum(database: "Database", last: int) -> None:
@@ -85,9 +78,7 @@ def _show_ggum(database: "Database", last: int) -> None:
     if len(groups):
         show()
         show_table(groups, decimals=2)
-    ((rhat, ess),) = database.sql(
-        f"SELECT max(rhat), min(ess) FROM estimates WHERE calibration_id = {last}"
-    ).rows
+    ((rhat, ess),) = database.sql(f"SELECT max(rhat), min(ess) FROM estimates WHERE calibration_id = {last}").rows
     if rhat is not None:
         show(f"\nThe last fit has R-hat at most {rhat:.3f} and ESS at least {ess:,.0f}.")
     for number, flag, names in database.sql(

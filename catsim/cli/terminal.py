@@ -38,28 +38,19 @@ def show(text: str = "", style: str | None = None) -> None:
 
 def show_table(table: Table, wrap: bool = False, decimals: int = 4) -> None:
     """No value is cut short. On a terminal a wide table continues below, unless it is prose to `wrap`."""
-    names, cells = (
-        list(map(_printable, table.columns)),
-        [[_cell(value, decimals) for value in row] for row in table.rows],
-    )
+    names = list(map(_printable, table.columns))
+    cells = [[_cell(value, decimals) for value in row] for row in table.rows]
     widths = [max(map(cell_len, column)) for column in zip(names, *cells, strict=True)]
     terminal = sys.stdout.isatty()
     console = _console(width=None if terminal else 1_000_000)
     parts = [[0]]
     for k in range(1, len(names)):
-        if (
-            not wrap
-            and len(parts[-1]) > 1
-            and sum(widths[c] + 2 for c in parts[-1]) + widths[k] > console.width
-        ):
+        if not wrap and len(parts[-1]) > 1 and sum(widths[c] + 2 for c in parts[-1]) + widths[k] > console.width:
             parts.append([0])
         parts[-1].append(k)
     for part in parts:
         grid = RichTable(
-            box=box.SIMPLE_HEAD if terminal else None,
-            show_edge=False,
-            pad_edge=False,
-            collapse_padding=terminal,
+            box=box.SIMPLE_HEAD if terminal else None, show_edge=False, pad_edge=False, collapse_padding=terminal
         )
         for k in part:
             numeric = any(_FIGURE.fullmatch(row[k]) for row in cells)
@@ -73,11 +64,7 @@ def show_table(table: Table, wrap: bool = False, decimals: int = 4) -> None:
 
 def _cell(value: Any, decimals: int) -> str:
     if isinstance(value, float):
-        return (
-            f"{value:z.{decimals}f}"
-            if decimals < 4 or value == 0 or 1e-4 <= abs(value) < 1e12
-            else f"{value:.2e}"
-        )
+        return f"{value:z.{decimals}f}" if decimals < 4 or value == 0 or 1e-4 <= abs(value) < 1e12 else f"{value:.2e}"
     if isinstance(value, datetime):
         return value.isoformat(" ", "seconds")
     return "" if value is None else _printable(str(value))

@@ -37,9 +37,7 @@ def blank_scores(examinees: int, items: int) -> Scored:
     """Those of people who have answered nothing."""
     shape, unknown = (examinees, items), np.full(examinees, np.nan)
     matrices = np.empty(shape, np.int32), np.empty(shape, np.int8), np.empty(shape, np.float32)
-    return Scored(
-        *matrices, np.zeros(examinees, np.int32), unknown, unknown.copy(), np.tile(unknown[:, None], 2)
-    )
+    return Scored(*matrices, np.zeros(examinees, np.int32), unknown, unknown.copy(), np.tile(unknown[:, None], 2))
 
 
 class _Bank(NamedTuple):
@@ -79,7 +77,9 @@ class AdaptiveTest:
     """A test of the `active` items, which scores people by `banked_b`."""
 
     def __init__(self, test: Test, pools: Pools, banked_b: Floats, active: Bools, streams: Streams) -> None:
-        strands, items, given = len(pools.bank.strand_names), pools.every_item, np.flatnonzero(active)
+        strands = len(pools.bank.strand_names)
+        items = pools.every_item
+        given = np.flatnonzero(active)
         by_interval = test.cut_score is not None and test.target_se is None
         self._rules = _Rules(
             strand_order=np.array(test.strand_order(strands)),
@@ -131,7 +131,9 @@ def _sit(rules: _Rules, bank: _Bank, desk: _Desk, people: People, efforts: Float
             item = take(shelf, strand, provisional, rank)
             effort = efforts[row, n] if efforts.shape[1] else 1.0
             right = is_right(bank.truth, item, exp_true_theta, effort, people.group[row], uniform(answers, n))
-            scored.item[row, n], scored.score[row, n], scored.provisional[row, n] = item, right, provisional
+            scored.item[row, n] = item
+            scored.score[row, n] = right
+            scored.provisional[row, n] = provisional
             given[n] = bank.banked_hardness[item]
             curve = extend(curve, given[n])
             n, total = n + 1, total + right

@@ -34,20 +34,14 @@ def draw_conduct(behaviour: Behaviour, streams: Streams, ids: Ints, slots: Ints,
 
 @kernel
 def _conduct(
-    key: int,
-    ids: Ints,
-    rates: Floats,
-    fresh: Floats,
-    limit: float,
-    slots: Ints,
-    tenths: Ints,
-    conduct: Conduct,
+    key: int, ids: Ints, rates: Floats, fresh: Floats, limit: float, slots: Ints, tenths: Ints, conduct: Conduct
 ) -> None:
     """A rapid guess takes from 1 to 3 seconds. An item begun within the limit is finished, as is the first scored."""
     for row in range(len(ids)):
         source, slot, elapsed = stream(key, ids[row]), 0, 0
         for position in range(tenths.shape[1]):
-            effort, is_slot = fresh[position], slot < slots.shape[1] and slots[row, slot] == position
+            effort = fresh[position]
+            is_slot = slot < slots.shape[1] and slots[row, slot] == position
             draw = uniform(source, position)
             if elapsed >= limit and (is_slot or position > slot):
                 effort, tenths[row, position] = NOT_REACHED, 0

@@ -53,9 +53,7 @@ class Pools(NamedTuple):
         bank, new = self
         if not isinstance(new, Pool):
             return bank
-        hardness, flaw = (
-            np.append(*pair) for pair in zip(bank.responses[:2], new.responses[:2], strict=True)
-        )
+        hardness, flaw = (np.append(*pair) for pair in zip(bank.responses[:2], new.responses[:2], strict=True))
         responses = new.responses._replace(hardness=hardness, flaw=flaw)
         strand, true_b = np.append(bank.strand, new.strand), np.append(bank.true_b, new.true_b)
         return Pool(1, bank.names + new.names, strand, new.strand_names, true_b, responses)
@@ -68,7 +66,9 @@ class Pools(NamedTuple):
 
 def build_pools(scenario: Scenario, draw: int = 0) -> Pools:
     """`draw` numbers a fresh draw of the field-test pool. At 0, Rasch items lie at their distribution's quantiles."""
-    field_test, size, streams = scenario.field_test, pool_size(scenario), Streams(scenario.seed, draw)
+    field_test = scenario.field_test
+    size = pool_size(scenario)
+    streams = Streams(scenario.seed, draw)
     strands = scenario.bank.strand_names if scenario.bank else ["1"]
     centre = math.exp(sum(group.share * group.mean for group in scenario.population.members))
 
@@ -78,12 +78,8 @@ def build_pools(scenario: Scenario, draw: int = 0) -> Pools:
         if given and given.strands:
             places = {name: place for place, name in enumerate(dict.fromkeys([*strands, *given.strands]))}
             names, strand = list(places), np.array([places[name] for name in given.strands])
-        truth = Truth(
-            np.exp(true_b), plant_flaws(flaws, len(true_b), streams), math.exp(flaws.dif_size), centre
-        )
-        return Pool(
-            first_id, _names(prefix, len(true_b), given), strand, names, np.ascontiguousarray(true_b), truth
-        )
+        truth = Truth(np.exp(true_b), plant_flaws(flaws, len(true_b), streams), math.exp(flaws.dif_size), centre)
+        return Pool(first_id, _names(prefix, len(true_b), given), strand, names, np.ascontiguousarray(true_b), truth)
 
     bank = pool("OP", 1, np.empty(0), None, Flaws())
     if scenario.bank:
@@ -92,20 +88,14 @@ def build_pools(scenario: Scenario, draw: int = 0) -> Pools:
     if field_test.model == "ggum":
         values = np.array(given.values) if given else draw_statements(field_test, size, streams)
         return Pools(bank, Statements(len(bank) + 1, _names("FT", size, given), values))
-    levels = (
-        np.sort(streams.uniforms(Purpose.ITEMS, np.arange(size))) if draw else (np.arange(size) + 0.5) / size
-    )
+    levels = np.sort(streams.uniforms(Purpose.ITEMS, np.arange(size))) if draw else (np.arange(size) + 0.5) / size
     if scenario.rolling:  # items are not written in order of difficulty
         levels = levels[np.argsort(streams.uniforms(Purpose.WRITING, np.arange(size)))]
     return Pools(bank, pool("FT", len(bank) + 1, difficulties(field_test, levels), given, scenario.flaws))
 
 
 def _names(prefix: str, size: int, given: PoolFile | None) -> list[str]:
-    return (
-        list(given.names)
-        if given
-        else [f"{prefix}{number:0{len(str(size))}}" for number in range(1, size + 1)]
-    )
+    return list(given.names) if given else [f"{prefix}{number:0{len(str(size))}}" for number in range(1, size + 1)]
 
 
 @kernel
@@ -123,17 +113,13 @@ def _answer(
     row: int,
 ) -> Ints:
     """It is called for every examinee, and plain arguments pass faster than a named tuple."""
-    truth, source, exp_theta = (
-        Truth(hardness, flaw, exp_dif, exp_centre),
-        stream(key, examinee),
-        math.exp(theta),
-    )
+    truth = Truth(hardness, flaw, exp_dif, exp_centre)
+    source = stream(key, examinee)
+    exp_theta = math.exp(theta)
     scores = np.empty(len(items), np.int8)
     for k, item in enumerate(items):
         effort = efforts[row, k] if efforts.shape[1] else 1.0
         scores[k] = (
-            -1
-            if effort == NOT_REACHED
-            else is_right(truth, item, exp_theta, effort, group, uniform(source, item))
+            -1 if effort == NOT_REACHED else is_right(truth, item, exp_theta, effort, group, uniform(source, item))
         )
     return scores

@@ -17,13 +17,12 @@ def rescore(scored: Scored, group: Ints, banked_b: Floats, truth: Truth) -> Floa
     """
     theta, banked, true = scored.theta.copy(), np.exp(banked_b), np.empty(scored.item.shape[1])
     for row in range(len(theta)):
-        items, scores = scored.item[row, : scored.length[row]], scored.score[row, : scored.length[row]]
+        items = scored.item[row, : scored.length[row]]
+        scores = scored.score[row, : scored.length[row]]
         kept = total = 0
         for k, item in enumerate(items):
             if truth.flaw[item] != FLAT and truth.flaw[item] != GUESSABLE:
-                true[kept] = truth.hardness[item] * (
-                    truth.exp_dif if truth.flaw[item] == DIF and group[row] else 1.0
-                )
+                true[kept] = truth.hardness[item] * (truth.exp_dif if truth.flaw[item] == DIF and group[row] else 1.0)
                 kept, total = kept + 1, total + (scores[k] != (truth.flaw[item] == MISKEYED))
         if 0 < total < kept and 0 < scores.sum() < len(items):
             theta[row] += _ml(true[:kept], total, theta[row]) - _ml(banked[items], scores.sum(), theta[row])

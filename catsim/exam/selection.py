@@ -31,9 +31,7 @@ def shelve(items: Ints, banked_b: Floats, strand: Ints, strands: int, start: flo
     sizes = np.bincount(strand_of)
     above = np.cumsum(sizes) - sizes + np.bincount(strand_of[b < start])
     edges = np.column_stack([above - 1, above])
-    return Shelf(
-        b[order], np.append(items, [-1] * 2 * strands)[order].astype(np.int32), edges, edges.copy(), sizes - 2
-    )
+    return Shelf(b[order], np.append(items, [-1] * 2 * strands)[order].astype(np.int32), edges, edges.copy(), sizes - 2)
 
 
 @lean_kernel

@@ -75,15 +75,15 @@ class Exam:
             self._test = AdaptiveTest(self._scenario.test, self._pools, banked_b, active, self._streams)
 
     def sit_block(self, keys: Ints) -> Block:
-        scenario, streams, count = self._scenario, self._streams, self._scenario.field_test.per_examinee
+        scenario = self._scenario
+        streams = self._streams
+        count = self._scenario.field_test.per_examinee
         people = draw_people(scenario, streams, keys)
         slots = draw_slots(streams, keys, *scenario.slot_positions, count)
         seconds, behaves = scenario.operations.seconds_per_item, scenario.behaviour != Behaviour()
         conduct = full_effort(len(keys))
         if behaves:  # conduct depends on the times, so they come first, for the longest test there could be
-            tenths = draw_times(
-                streams, keys, np.full(len(keys), scenario.scored_items[1] + count, np.int32), seconds
-            )
+            tenths = draw_times(streams, keys, np.full(len(keys), scenario.scored_items[1] + count, np.int32), seconds)
             conduct = draw_conduct(scenario.behaviour, streams, keys, slots, tenths)
         scored = self._test.sit(people, conduct.scored) if self._test else blank_scores(len(keys), 1)
         if not behaves:
@@ -108,7 +108,5 @@ class Exam:
     def sit(self, examinee: Examinee, items: Ints, now: int) -> Sitting:
         """Complete a sitting, with these field-test items in its slots."""
         block, row = examinee.block, examinee.row
-        scores = self._pools.field_test.answer(
-            items, self._answer_key, block.people, row, block.conduct.slots
-        )
+        scores = self._pools.field_test.answer(items, self._answer_key, block.people, row, block.conduct.slots)
         return Sitting(examinee, now, block.total_tenths.item(row) * _TENTH, items, scores)

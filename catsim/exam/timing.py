@@ -54,7 +54,5 @@ def _times(key: int, ids: Ints, lengths: Ints, pace: Floats, factors: Floats) ->
     for row in range(len(ids)):
         source = stream(key, ids[row])
         for position in range(lengths[row]):
-            tenths[row, position] = max(
-                1, int(pace[row] * factors[pick(source, position, len(factors))] + 0.5)
-            )
+            tenths[row, position] = max(1, int(pace[row] * factors[pick(source, position, len(factors))] + 0.5))
     return tenths

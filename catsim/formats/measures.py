@@ -95,18 +95,10 @@ def read_bank(path: Path, columns: Mapping[str, str] = {}) -> Measures:
 def _require_rasch(sheet: Sheet, has_upper_d: bool) -> None:
     headings = {key(column.name) for column in sheet.columns}
     # Winsteps' G is a grouping, and its DISCRIM and our slope describe the fit of Rasch items.
-    descriptive = (
-        {"g", "discrim"} if {"entry", "measure"} <= headings else {"slope"} if "slopez" in headings else set()
-    )
+    descriptive = {"g", "discrim"} if {"entry", "measure"} <= headings else {"slope"} if "slopez" in headings else set()
     for column in sheet.columns:
         name = key(column.name)
-        value = (
-            1
-            if _ONE.fullmatch(name) or (name == "d" and has_upper_d)
-            else 0
-            if _ZERO.fullmatch(name)
-            else None
-        )
+        value = 1 if _ONE.fullmatch(name) or (name == "d" and has_upper_d) else 0 if _ZERO.fullmatch(name) else None
         if value is None or name in descriptive:
             continue
         if (wrong := np.abs(sheet.values(column, optional=True) - value) > 1e-3).any():
@@ -120,38 +112,29 @@ def _name_column(
 ) -> Column | None:
     """The user's choice names a column of the response file, which this one need not have."""
     names = [key(chosen[role])] if role in chosen else []
-    others = [
-        c for c in sheet.columns if c is not value and key(c.name) not in (*_STRAND, *_SE, *"acdgu", "a1")
-    ]
+    others = [c for c in sheet.columns if c is not value and key(c.name) not in (*_STRAND, *_SE, *"acdgu", "a1")]
     return sheet.find(role, [*names, *usual]) or sheet.id_column(others)
 
 
-def _measures(
-    sheet: Sheet, name: Column | None, value: Column, se: Column | None, strand: Column | None
-) -> Measures:
+def _measures(sheet: Sheet, name: Column | None, value: Column, se: Column | None, strand: Column | None) -> Measures:
     entry = sheet.find("entry", ["entry"]) if name is None or key(name.name) in ("name", "entry") else None
     status = sheet.find("status", ("st", "status")) if entry else None
     values = sheet.values(value, optional=True)
-    sheet.refuse(
-        np.abs(values) > _MAX_LOGIT, lambda row: f"{value.name} is {values[row]:g}, which cannot be in logits"
-    )
+    sheet.refuse(np.abs(values) > _MAX_LOGIT, lambda row: f"{value.name} is {values[row]:g}, which cannot be in logits")
     errors = sheet.values(se, optional=True) if se else None
     rows = np.arange(len(sheet))
     if identity := entry or name:
         labels, place = sheet.labels(identity)
         rows = np.unique(place, return_index=True)[1]
         differs = ~np.isclose(values, values[rows][place], equal_nan=True)
-        sheet.refuse(
-            differs, lambda row: f"{labels[place[row]]} is there twice, with different values of {value.name}"
-        )
+        sheet.refuse(differs, lambda row: f"{labels[place[row]]} is there twice, with different values of {value.name}")
 
     def texts(column: Column) -> list[str]:
         return [sheet.texts[code] for code in sheet.cells(column)[rows].tolist()]
 
     if strand:
         sheet.refuse(
-            np.array(list(map(is_missing, sheet.texts)))[sheet.cells(strand)],
-            lambda row: f"{strand.name} is missing",
+            np.array(list(map(is_missing, sheet.texts)))[sheet.cells(strand)], lambda row: f"{strand.name} is missing"
         )
     return Measures(
         sheet=sheet.with_rows(rows),

@@ -37,13 +37,9 @@ _MAX_CODES = 12  # a column with more different values is no item
 class Layout:
     """What a user can say about a file that its headings do not."""
 
-    columns: Mapping[str, str] = field(
-        default_factory=dict
-    )  # the heading for a role, such as person or score
+    columns: Mapping[str, str] = field(default_factory=dict)  # the heading for a role, such as person or score
     group: str | None = None  # the heading of the people's groups
-    reference: str | None = (
-        None  # the group that others are set against; by default the first in sorted order
-    )
+    reference: str | None = None  # the group that others are set against; by default the first in sorted order
     missing: Sequence[str] = ()  # codes for "not administered", beside blank, NA and .
     items: Sequence[str] = ()  # names or patterns to keep; by default all
     drop: Sequence[str] = ()  # names or patterns to leave out
@@ -72,10 +68,9 @@ class ResponseFile(NamedTuple):
         """Raise an error about the first response that is `wrong`. `cause` may name {person}, {item} and {score}."""
         if wrong.any():
             r = int(np.flatnonzero(wrong)[self.rows[wrong].argmin()])
-            person, item = self.persons[self.responses.person[r]], self.items[self.responses.item[r]]
-            raise self.sheet.error(
-                cause.format(person=person, item=item, score=self.responses.score[r]), self.rows[r]
-            )
+            person = self.persons[self.responses.person[r]]
+            item = self.items[self.responses.item[r]]
+            raise self.sheet.error(cause.format(person=person, item=item, score=self.responses.score[r]), self.rows[r])
 
     def unlinked(self, error: "UnlinkedError", scale: str | None) -> CatsimError:
         """The error in this file's names. `scale` is what they should be tied to, if not each other."""
@@ -86,9 +81,7 @@ class ResponseFile(NamedTuple):
         link = f"connects group {names} to {scale or f'the reference group, {self.groups[0]}'}"
         if error.anchor is None:
             return self.sheet.error(f"no anchor item {link}")
-        return self.sheet.error(
-            f"only {self.items[error.anchor]} {link}. It takes two anchors to fix the direction."
-        )
+        return self.sheet.error(f"only {self.items[error.anchor]} {link}. It takes two anchors to fix the direction.")
 
 
 class _Cells(NamedTuple):
@@ -105,14 +98,13 @@ def read_responses(path: Path, layout: Layout, highest: int) -> ResponseFile:
     sheet, notes = read_sheet(path), list[str]()
     missing, scores = _meanings(sheet, layout.missing)
     person = sheet.find("person", PERSON, layout.columns)
-    item, score = sheet.find("item", ITEM, layout.columns), sheet.find("score", SCORE, layout.columns)
+    item = sheet.find("item", ITEM, layout.columns)
+    score = sheet.find("score", SCORE, layout.columns)
     group = sheet.named(layout.group) if layout.group else None
     if item or "score" in layout.columns:
         person = sheet.require("person", ("person", *PERSON), layout.columns)
-        item, score = (
-            sheet.require("item", ITEM, layout.columns),
-            sheet.require("score", ("score", *SCORE), layout.columns),
-        )
+        item = sheet.require("item", ITEM, layout.columns)
+        score = sheet.require("score", ("score", *SCORE), layout.columns)
         if sum(key(column.name) in SCORE for column in sheet.columns) > 1:
             notes.append(f"Scores were read from {score.name}. For another column, use --column score=NAME.")
         cells = _long(sheet, person, item, score, layout, missing, notes)
@@ -132,11 +124,7 @@ def read_responses(path: Path, layout: Layout, highest: int) -> ResponseFile:
     if not len(values):
         raise sheet.error("there are no responses")
     responses = Responses.long(
-        cells.person_of_row[cells.rows],
-        cells.item,
-        values,
-        persons=len(cells.persons),
-        items=len(cells.items),
+        cells.person_of_row[cells.rows], cells.item, values, persons=len(cells.persons), items=len(cells.items)
     )
     if sheet.skipped_rows:
         notes.append(f"Skipped {counted(sheet.skipped_rows, 'empty or summary row')}.")
@@ -172,13 +160,7 @@ def _meanings(sheet: Sheet, missing_codes: Sequence[str]) -> tuple[Bools, Floats
 
 
 def _long(
-    sheet: Sheet,
-    person: Column,
-    item: Column,
-    score: Column,
-    layout: Layout,
-    missing: Bools,
-    notes: list[str],
+    sheet: Sheet, person: Column, item: Column, score: Column, layout: Layout, missing: Bools, notes: list[str]
 ) -> _Cells:
     (persons, person_of_row), (items, item_of_row) = sheet.labels(person), sheet.labels(item)
     rows, codes = sheet.cells_except(score, missing)
@@ -187,9 +169,7 @@ def _long(
     wanted = _wanted(sheet, items, layout)
     if not wanted.all():
         kept = wanted[item_of_row[rows]]
-        notes.append(
-            f"Left out {counted(len(rows) - kept.sum(), 'response')} to {listed(items, ~wanted)}, as asked."
-        )
+        notes.append(f"Left out {counted(len(rows) - kept.sum(), 'response')} to {listed(items, ~wanted)}, as asked.")
         rows, codes = rows[kept], codes[kept]
     places = np.cumsum(wanted, dtype=np.int32) - 1
     items = [name for name, keep in zip(items, wanted, strict=True) if keep]
@@ -202,12 +182,7 @@ def _wide(sheet: Sheet, person: Column | None, columns: list[Column], missing: B
     item = np.repeat(np.arange(len(columns), dtype=np.int32), [len(part) for part in rows])
     names = [column.name for column in columns]
     return _Cells(
-        persons,
-        np.arange(len(sheet), dtype=np.int32),
-        names,
-        np.concatenate(rows),
-        item,
-        np.concatenate(codes),
+        persons, np.arange(len(sheet), dtype=np.int32), names, np.concatenate(rows), item, np.concatenate(codes)
     )
 
 
@@ -237,14 +212,10 @@ def _item_columns(
     if not layout.items:
         unlikely = wanted & ~np.array([could_be_item(column) for column in columns], bool)
         if unlikely.any():
-            notes.append(
-                f"Not read as items: {listed(names, unlikely, most=50)}. To choose, use --items or --drop."
-            )
+            notes.append(f"Not read as items: {listed(names, unlikely, most=50)}. To choose, use --items or --drop.")
         wanted &= ~unlikely
     if not wanted.any():
-        raise sheet.error(
-            "no column holds scores. For a row a response, use --column item=NAME --column score=NAME."
-        )
+        raise sheet.error("no column holds scores. For a row a response, use --column item=NAME --column score=NAME.")
     return [column for column, keep in zip(columns, wanted, strict=True) if keep]
 
 
@@ -261,24 +232,18 @@ def _wanted(sheet: Sheet, names: list[str], layout: Layout) -> Bools:
     return (matching(layout.items) | (not layout.items)) & ~matching(layout.drop)
 
 
-def _groups(
-    sheet: Sheet, column: Column | None, reference: str | None, cells: _Cells
-) -> tuple[list[str], Ints]:
+def _groups(sheet: Sheet, column: Column | None, reference: str | None, cells: _Cells) -> tuple[list[str], Ints]:
     group = np.zeros(len(cells.persons), np.int32)
     if column is None:
         if reference:
             raise CatsimError("--reference needs --group")
         return ["all"], group
     names, of_row = sheet.labels(column)
-    sheet.refuse(
-        np.array([is_missing(name) for name in names])[of_row], lambda row: f"{column.name} is missing"
-    )
+    sheet.refuse(np.array([is_missing(name) for name in names])[of_row], lambda row: f"{column.name} is missing")
     group[cells.person_of_row[::-1]] = of_row[::-1]
     moved = group[cells.person_of_row] != of_row
     sheet.refuse(moved, lambda row: f"{cells.persons[cells.person_of_row[row]]} is in two groups")
-    order = sorted(
-        range(len(names)), key=lambda g: (np.nan_to_num(number(names[g]), nan=np.inf), names[g].lower())
-    )
+    order = sorted(range(len(names)), key=lambda g: (np.nan_to_num(number(names[g]), nan=np.inf), names[g].lower()))
     if reference:
         if (first := places_in(names, [reference])[0]) < 0:
             raise sheet.error(f"no group is named {reference}. {suggestion(reference, names)}")

@@ -58,9 +58,7 @@ def is_text(path: Path) -> bool:
 def open_text(path: Path) -> io.TextIOWrapper:
     content = _contents(path)
     readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100)
-    text = min(
-        readings, key=lambda reading: (not reading.bom, _ENCODINGS.index(reading.encoding)), default=None
-    )
+    text = min(readings, key=lambda reading: (not reading.bom, _ENCODINGS.index(reading.encoding)), default=None)
     if text is None:
         raise CatsimError(f"{path}: not a text file. Save it as CSV in UTF-8.")
     return io.TextIOWrapper(io.BytesIO(content), text.encoding.replace("utf_8", "utf_8_sig"), newline="")
@@ -80,9 +78,7 @@ def _delimited(path: Path, text: io.TextIOWrapper, separator: str) -> Rows:
     try:
         yield from reader
     except csv.Error as error:
-        raise CatsimError(
-            f"{path}, line {reader.line_num}: a quotation mark is out of place ({error})"
-        ) from None
+        raise CatsimError(f"{path}, line {reader.line_num}: a quotation mark is out of place ({error})") from None
 
 
 def _regularity(lines: list[str], separator: str) -> float:
@@ -106,9 +102,7 @@ def _workbook(path: Path) -> Rows:
         raise CatsimError(f"{path}: not a readable workbook ({error})") from None
     if len(sheets) > 1:
         names = ", ".join(sheet.name for sheet in sheets)
-        raise CatsimError(
-            f"{path}: several sheets hold data ({names}). Hide the others, or save one by itself."
-        )
+        raise CatsimError(f"{path}: several sheets hold data ({names}). Hide the others, or save one by itself.")
     for row in sheets[0].iter_rows() if sheets else ():
         yield [str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell) for cell in row]
 

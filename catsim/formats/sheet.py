@@ -82,31 +82,21 @@ class Sheet:
     def require(self, role: str, usual_names: Sequence[str], chosen: Mapping[str, str] = {}) -> Column:
         if (column := self.find(role, usual_names, chosen)) is None:
             names = ", ".join(column.name for column in self.columns[:12])
-            raise self.error(
-                f"no column is named {usual_names[0]}; there are {names}. Use --column {role}=NAME."
-            )
+            raise self.error(f"no column is named {usual_names[0]}; there are {names}. Use --column {role}=NAME.")
         return column
 
     def named(self, name: str) -> Column:
         exact = [column for column in self.columns if column.name == name]
         for column in exact or [column for column in self.columns if key(column.name) == key(name)]:
             return column
-        raise self.error(
-            f"no column is named {name}. {suggestion(name, (c.name for c in self.columns[:50]))}"
-        )
+        raise self.error(f"no column is named {name}. {suggestion(name, (c.name for c in self.columns[:50]))}")
 
     def id_column(self, columns: Iterable[Column]) -> Column | None:
         """The first whose cells are all different words or whole numbers. Unheaded row names are the last resort."""
         for column in sorted(columns, key=lambda column: column.name == "column 1"):
-            if len(column.codes) + 1 >= len(self) and len(codes := np.unique(self.cells(column))) == len(
-                self
-            ):
+            if len(column.codes) + 1 >= len(self) and len(codes := np.unique(self.cells(column))) == len(self):
                 numbers = self.numbers[codes]
-                if (
-                    codes[0]
-                    and not ((numbers % 1 > 0) | (numbers < 0)).any()
-                    and not _DATE.match(self.texts[codes[0]])
-                ):
+                if codes[0] and not ((numbers % 1 > 0) | (numbers < 0)).any() and not _DATE.match(self.texts[codes[0]]):
                     return column
         return None
 
@@ -145,9 +135,7 @@ class Sheet:
     def names(self, column: Column) -> list[str]:
         """A column whose every cell is a different name."""
         names, place = self.labels(column)
-        self.refuse(
-            place != np.arange(len(self)), lambda row: f"{column.name} {names[place[row]]} is there twice"
-        )
+        self.refuse(place != np.arange(len(self)), lambda row: f"{column.name} {names[place[row]]} is there twice")
         return names
 
     def values(self, column: Column, optional: bool = False) -> Floats:
@@ -158,9 +146,7 @@ class Sheet:
         values = np.array([number(text) for text in texts])
         bad = np.isnan(values)
         bad[bad] = [not (optional and is_missing(text)) for text in compress(texts, bad)]
-        self.refuse(
-            bad[place], lambda row: f"{column.name} is {self.texts[codes[row]] or 'blank'}, not a number"
-        )
+        self.refuse(bad[place], lambda row: f"{column.name} is {self.texts[codes[row]] or 'blank'}, not a number")
         return values[place]
 
     def refuse(self, wrong: Bools, cause: Callable[[int], str]) -> None:
@@ -173,19 +159,7 @@ class Sheet:
 
 
 def is_missing(text: str) -> bool:
-    return len(text) < 5 and text.upper() in (
-        "",
-        "NA",
-        "N/A",
-        "#N/A",
-        "NAN",
-        "NULL",
-        "NONE",
-        ".",
-        "-",
-        "–",
-        "—",
-    )
+    return len(text) < 5 and text.upper() in ("", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE", ".", "-", "–", "—")
 
 
 @contextmanager
@@ -216,9 +190,7 @@ def read_sheet(path: Path, source: Source | None = None) -> Sheet:
         codes = coder.encode(chunk, width)
         filled = np.flatnonzero(codes.any(axis=1) & ~np.isin(codes[:, 0], coder.summaries))
         by_column = codes[filled].T.copy()
-        usual = usual or [
-            Counter(column[:SAMPLE].tolist() or [0]).most_common(1)[0][0] for column in by_column
-        ]
+        usual = usual or [Counter(column[:SAMPLE].tolist() or [0]).most_common(1)[0][0] for column in by_column]
         for part, column, code in zip(parts, by_column, usual, strict=True):
             differs = np.flatnonzero(column != code)
             part.append(((kept + differs).astype(np.int32), column[differs]))
@@ -274,9 +246,7 @@ def _find_header(path: Path, sample: list[Sequence[str]]) -> tuple[int, list[str
     used = len({place for _, row in rows for place, cell in enumerate(row) if cell})
     filled = [sum(map(bool, row)) for _, row in rows]
     k = next((k for k, cells in enumerate(filled) if 2 * cells > used), 0)
-    while (
-        k + 1 < len(rows) and filled[k + 1] > filled[k] and all(math.isnan(number(c)) for c in rows[k + 1][1])
-    ):
+    while k + 1 < len(rows) and filled[k + 1] > filled[k] and all(math.isnan(number(c)) for c in rows[k + 1][1]):
         k += 1
     at, header = rows[k]
     while not header[-1] and all(len(row) < len(header) for _, row in rows[k + 1 :]):
@@ -287,9 +257,7 @@ def _find_header(path: Path, sample: list[Sequence[str]]) -> tuple[int, list[str
         raise CatsimError(f"{path}: there are {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
     for name, times in Counter(filter(None, header)).most_common(1):
         if times > 1:
-            raise CatsimError(
-                f"{path}, row {at + 1}: two columns are headed {name}. Is the row of headings missing?"
-            )
+            raise CatsimError(f"{path}, row {at + 1}: two columns are headed {name}. Is the row of headings missing?")
     return at, header
 
 

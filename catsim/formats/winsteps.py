@@ -49,12 +49,8 @@ def _anchors(path: Path, lines: Lines) -> Numbered:
             match = _ANCHOR.fullmatch(line)
             span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
             if not match or not span or (entries := entries + len(span)) > _MAX_ENTRY:
-                raise CatsimError(
-                    f"{path}, row {number}: expected an entry, or a range such as 10-13, and a measure"
-                )
-            yield from (
-                (number, [str(entry), match[3], "" if match[2] else match[4] or ""]) for entry in span
-            )
+                raise CatsimError(f"{path}, row {number}: expected an entry, or a range such as 10-13, and a measure")
+            yield from ((number, [str(entry), match[3], "" if match[2] else match[4] or ""]) for entry in span)
 
 
 def _strings(path: Path, lines: Lines) -> Numbered:
@@ -71,6 +67,4 @@ def anchor_text(names: Sequence[str], measures: Sequence[float | None]) -> str:
     """An IAFILE, with items numbered in order unless their names are numbers. One without a measure is left out."""
     entries = names if all(map(str.isdecimal, names)) else range(1, len(names) + 1)
     rows = zip(entries, zip(names, measures, strict=True), strict=True)
-    return "".join(
-        f"{entry}\t{b:.4f}\t; {' '.join(name.split())}\n" for entry, (name, b) in rows if b is not None
-    )
+    return "".join(f"{entry}\t{b:.4f}\t; {' '.join(name.split())}\n" for entry, (name, b) in rows if b is not None)

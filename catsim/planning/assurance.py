@@ -37,17 +37,13 @@ class Design:
         with np.errstate(all="ignore"):
             joint = (ndtr((h - _NODES * np.emath.sqrt(rho)) / np.sqrt(1 - rho)) ** self.items).real @ _WEIGHTS
         independent = each**self.items
-        low, high = (
-            (independent, each) if rho > 0 else (np.maximum(0, 1 - self.items * (1 - each)), independent)
-        )
+        low, high = (independent, each) if rho > 0 else (np.maximum(0, 1 - self.items * (1 - each)), independent)
         return np.asarray(np.clip(np.nan_to_num(joint), np.minimum(low, high), high))
 
     def one_item(self, examinees: ArrayLike, cases: ArrayLike) -> Floats:
         """The chance for one item; under balanced seeding, for one of the least seen."""
         if self.balanced:
-            return _at_least(
-                np.asarray(cases), np.floor(np.multiply(examinees, self.rate) + 1e-9), 1 - self.invalid
-            )
+            return _at_least(np.asarray(cases), np.floor(np.multiply(examinees, self.rate) + 1e-9), 1 - self.invalid)
         return _at_least(np.asarray(cases), np.asarray(examinees), self.rate * (1 - self.invalid))
 
     def examinees(self, cases: ArrayLike, assurance: float | Floats) -> Ints:
@@ -59,17 +55,13 @@ class Design:
         return least(lambda cases: self.assurance(examinees, cases) < assurance) - 1
 
     def _correlation(self) -> float:
-        together = max(self.rate * self.items - 1, 0) / max(
-            self.items - 1, 1
-        )  # given one item, the chance of another
+        together = max(self.rate * self.items - 1, 0) / max(self.items - 1, 1)  # given one item, the chance of another
         counted = 0.0 if self.balanced else self.rate * (1 - self.invalid)
         return (together - counted) / (1 - counted) if counted < 1 and self.items > 1 else 1.0
 
 
 def _at_least(successes: Floats, trials: Floats, chance: float) -> Floats:
-    return np.where(
-        trials >= successes, betainc(successes, np.maximum(trials - successes + 1, 1), chance), 0.0
-    )
+    return np.where(trials >= successes, betainc(successes, np.maximum(trials - successes + 1, 1), chance), 0.0)
 
 
 def least(enough: Callable[[Ints], ArrayLike]) -> Ints:

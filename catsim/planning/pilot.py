@@ -12,10 +12,7 @@ if TYPE_CHECKING:
 
 
 def mean_items(scenario: Scenario) -> float:
-    return (
-        float(_sittings(scenario, 1)[0].examinee.block.scored.length.mean())
-        + scenario.field_test.per_examinee
-    )
+    return float(_sittings(scenario, 1)[0].examinee.block.scored.length.mean()) + scenario.field_test.per_examinee
 
 
 def invalid_share(scenario: Scenario | None) -> float:
@@ -33,8 +30,6 @@ def _sittings(scenario: Scenario, count: int) -> "list[Sitting]":
     from catsim.exam.streams import Streams
 
     exam = Exam(scenario, build_pools(scenario), Streams(scenario.seed))
-    block, items = (
-        exam.sit_block(np.arange(1, 5001)),
-        np.arange(scenario.field_test.per_examinee, dtype=np.int32),
-    )
+    block = exam.sit_block(np.arange(1, 5001))
+    items = np.arange(scenario.field_test.per_examinee, dtype=np.int32)
     return [exam.sit(Examinee(row + 1, row + 1, 0, 0, block, row), items, 0) for row in range(count)]

@@ -51,9 +51,7 @@ def plan(
     `examinees` and `assurance` in the table are for that design's own seeding.
     """
     sizes = {"field_test.size": pool, "field_test.per_examinee": per_examinee}
-    loaded = (
-        None if scenario is None else load(scenario, {key: n for key, n in sizes.items() if n is not None})
-    )
+    loaded = None if scenario is None else load(scenario, {key: n for key, n in sizes.items() if n is not None})
     invalid = invalid_share(loaded) if invalid is None else invalid
     if loaded and se is None and not (valid_cases or examinees):
         se = loaded.calibration.target_se
@@ -67,9 +65,7 @@ def plan(
     return planner.for_cases(cases if cases.size else np.array(_USUAL_CASES))
 
 
-def _check(
-    cases: Sequence[int], se: float | None, examinees: Sequence[int], assurance: float, invalid: float
-) -> None:
+def _check(cases: Sequence[int], se: float | None, examinees: Sequence[int], assurance: float, invalid: float) -> None:
     for name, counts in ("valid cases", cases), ("examinees", examinees):
         if len(counts) > 100 or not all(1 <= count <= MAX_EXAMINEES for count in counts):
             raise CatsimError(f"Give up to 100 numbers of {name}, each from 1 to {MAX_EXAMINEES:,}.")
@@ -90,25 +86,18 @@ def _designs(
     """By seeding, the design's own first."""
     if scenario and scenario.field_test.seeding in ANCHOR_DESIGNS:  # a form's items fill together, as one
         forms = sum(
-            math.isclose(group.share, rarest_rate(scenario), rel_tol=0.02)
-            for group in scenario.population.members
+            math.isclose(group.share, rarest_rate(scenario), rel_tol=0.02) for group in scenario.population.members
         )
-        return {
-            scenario.field_test.seeding: Design(max(forms, 1), rarest_rate(scenario), invalid, balanced=True)
-        }
+        return {scenario.field_test.seeding: Design(max(forms, 1), rarest_rate(scenario), invalid, balanced=True)}
     if scenario:
         pool, per_examinee = live_size(scenario), scenario.field_test.per_examinee
     if pool is None or per_examinee is None:
         raise CatsimError("Give a scenario, or both --pool and --per-examinee.")
     if not 1 <= per_examinee <= pool <= MAX_ITEMS:
-        raise CatsimError(
-            f"The items for each examinee must be from 1 to the pool's size, itself up to {MAX_ITEMS:,}."
-        )
+        raise CatsimError(f"The items for each examinee must be from 1 to the pool's size, itself up to {MAX_ITEMS:,}.")
     random = Design(pool, per_examinee / pool, invalid, balanced=False)
     designs = {"random": random, "balanced": replace(random, balanced=True)}
-    return (
-        dict(reversed(designs.items())) if scenario and scenario.field_test.seeding == "balanced" else designs
-    )
+    return dict(reversed(designs.items())) if scenario and scenario.field_test.seeding == "balanced" else designs
 
 
 class _Planner:
@@ -118,9 +107,7 @@ class _Planner:
         self._schedule = Schedule(scenario) if scenario else None
 
     def for_cases(self, cases: Ints) -> Plan:
-        needed = {
-            seeding: design.examinees(cases, self._assurance) for seeding, design in self._designs.items()
-        }
+        needed = {seeding: design.examinees(cases, self._assurance) for seeding, design in self._designs.items()}
         own = needed[self._seeding]
         columns = {"valid_cases": cases, "examinees": own, "assurance": self._own.assurance(own, cases)}
         spread = self._own.examinees(cases[:, None], LEVELS) if self._schedule else None
@@ -137,13 +124,10 @@ class _Planner:
             if scenario
             else quantiles(Difficulty(), self._own.items)
         )
-        b = np.unique(
-            [pool.min(), *range(math.ceil(pool.min() + 0.2), math.floor(pool.max() - 0.2) + 1), pool.max()]
-        )
-        population, length = (
-            (scenario.population, scenario.scored_items[0]) if scenario else (Population(), None)
-        )
-        each, all_cases = cases_for(se, b, population, length), cases_for(se, pool, population, length)
+        b = np.unique([pool.min(), *range(math.ceil(pool.min() + 0.2), math.floor(pool.max() - 0.2) + 1), pool.max()])
+        population, length = (scenario.population, scenario.scored_items[0]) if scenario else (Population(), None)
+        each = cases_for(se, b, population, length)
+        all_cases = cases_for(se, pool, population, length)
         kinds, items = np.unique(all_cases, return_counts=True)
 
         def chances(design: Design, examinees: Ints) -> Floats:
@@ -165,9 +149,7 @@ class _Planner:
             "examinees": own[0],
             "assurance": chances(self._own, own)[0],
         }
-        columns |= {"difficulty": np.append(b, np.nan)} | _by_seeding(
-            "examinees", {s: n[0] for s, n in needed.items()}
-        )
+        columns |= {"difficulty": np.append(b, np.nan)} | _by_seeding("examinees", {s: n[0] for s, n in needed.items()})
         columns["precision_examinees"] = np.array([None] * len(b) + [targeted])
         if own[0, -1] == targeted:
             columns["assurance"][-1] = np.nan
@@ -178,9 +160,7 @@ class _Planner:
         heads = np.repeat(examinees, max(len(cases), 1))
         assured = {seeding: design.cases(heads, self._assurance) for seeding, design in self._designs.items()}
         cases = np.tile(cases, len(examinees)) if len(cases) else assured[self._seeding]
-        chances = {
-            s: np.where(cases > 0, d.assurance(heads, cases.clip(1)), 1) for s, d in self._designs.items()
-        }
+        chances = {s: np.where(cases > 0, d.assurance(heads, cases.clip(1)), 1) for s, d in self._designs.items()}
         columns = {"valid_cases": cases, "examinees": heads, "assurance": chances[self._seeding]}
         columns |= (
             {"assured_cases": assured[self._seeding]}
@@ -207,9 +187,7 @@ class _Planner:
 
     def _recommend(self, table: Table, place: int, goal: str) -> Plan:
         row, rolling = list(table)[place], bool(self._scenario and self._scenario.rolling)
-        words = (
-            f"Plan for {counted(row['examinees'], 'examinee')} to give every {'live ' * rolling}item {goal}"
-        )
+        words = f"Plan for {counted(row['examinees'], 'examinee')} to give every {'live ' * rolling}item {goal}"
         if row["assurance"] is not None:
             words += f", with {self._assured}"
         if row.get("p90_date"):
@@ -218,10 +196,10 @@ class _Planner:
             words += " (seats are the bottleneck)"
         for seeding in ("balanced", "precision"):
             if row.get(f"{seeding}_examinees", math.inf) < row["examinees"]:
-                words += f"; {seeding} seeding needs {'about ' * (seeding == 'precision')}{row[f'{seeding}_examinees']:,}"
-        return Plan(
-            table, f"{words}." + " Items not yet live wait their turn: `catsim run` shows the flow." * rolling
-        )
+                words += (
+                    f"; {seeding} seeding needs {'about ' * (seeding == 'precision')}{row[f'{seeding}_examinees']:,}"
+                )
+        return Plan(table, f"{words}." + " Items not yet live wait their turn: `catsim run` shows the flow." * rolling)
 
 
 def _by_precision(cases: Ints, design: Design) -> int:

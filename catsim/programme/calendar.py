@@ -53,7 +53,5 @@ class Calendar:
         day = self._first_day + np.arange(days)
         weekday = (day + _EPOCH.weekday()) % 7
         month = day.astype("datetime64[D]").astype("datetime64[M]").astype(int) % 12
-        profile = (
-            weekdays[weekday] / weekdays.mean() * months[month] / np.average(months, weights=_MONTH_DAYS)
-        )
+        profile = weekdays[weekday] / weekdays.mean() * months[month] / np.average(months, weights=_MONTH_DAYS)
         return np.cumsum(np.append(0, self._operations.arrivals_per_day * profile))

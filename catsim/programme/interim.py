@@ -30,10 +30,8 @@ class Interim:
     def add(self, sitting: Sitting, verdicts: Ints) -> bool:
         """Take in a finished sitting. True if that changes which items are finished."""
         link, row = sitting.examinee.block.scored.link, sitting.examinee.row
-        responses, estimate = (
-            (sitting.items, sitting.scores, verdicts),
-            (link.item(row, 0), link.item(row, 1)),
-        )
+        responses = (sitting.items, sitting.scores, verdicts)
+        estimate = (link.item(row, 0), link.item(row, 1))
         finished, reopened = _add(self.items, self._counts, self.people, *responses, *estimate, *self._goal)
         self.unfinished += reopened - finished
         self.changes += finished + reopened

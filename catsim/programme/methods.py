@@ -20,9 +20,7 @@ def calibrate(
     """Data that cannot be put on the scale yet give estimates that are all missing, and flagged."""
     try:
         return (
-            _ggum(scenario, cases, seed, progress)
-            if scenario.method == "ggum"
-            else _rasch(scenario, cases, banked_b)
+            _ggum(scenario, cases, seed, progress) if scenario.method == "ggum" else _rasch(scenario, cases, banked_b)
         )
     except DataError:
         names = parameter_names(scenario.field_test.categories) if scenario.method == "ggum" else ["b"]
@@ -44,10 +42,8 @@ def _rasch(scenario: Scenario, cases: Cases, banked_b: Floats) -> Results:
             strict=True,
         )
         person, item, score = map(np.concatenate, columns)
-        every, bank = (
-            Responses(person, item, score, new.persons, new.items + scored.items),
-            np.append(np.full(new.items, np.nan), banked_b),
-        )
+        every = Responses(person, item, score, new.persons, new.items + scored.items)
+        bank = np.append(np.full(new.items, np.nan), banked_b)
         if scenario.method == "fixed-item":
             fit = marginal = rasch.fixed_item(every, bank, group, one_cycle=settings.one_cycle)
         else:
@@ -61,15 +57,15 @@ def _rasch(scenario: Scenario, cases: Cases, banked_b: Floats) -> Results:
     statistics = item_fit._asdict()
     if scenario.screens:
         statistics |= screen(scenario.screens, new, b, fit.abilities, item_fit, cases.group)
-    return Results(
-        _long(["b"], figures[:, :, None], valid_cases, flags), item_fit=statistics, converged=converged
-    )
+    return Results(_long(["b"], figures[:, :, None], valid_cases, flags), item_fit=statistics, converged=converged)
 
 
 def _ggum(scenario: Scenario, cases: Cases, seed: int, progress: Callable[[float, str], None]) -> Results:
     from calibration import ggum  # slow to load
 
-    settings, groups, responses = scenario.calibration, scenario.population.members, cases.responses
+    settings = scenario.calibration
+    groups = scenario.population.members
+    responses = cases.responses
     names = parameter_names(scenario.field_test.categories)
     valid_cases = np.bincount(responses.item, minlength=responses.items)
     group = cases.group if settings.multi_group else 0 * cases.group
@@ -94,9 +90,7 @@ def _ggum(scenario: Scenario, cases: Cases, seed: int, progress: Callable[[float
     of_groups[[0, 2, 3], :, 0] += origin
     return Results(
         items=_long(names, of_items, valid_cases, {"not converged": fit.unconverged_items}),
-        groups=_long(
-            ["mean", "sd"], of_groups, np.bincount(group), {"not converged": fit.unconverged_groups}
-        ),
+        groups=_long(["mean", "sd"], of_groups, np.bincount(group), {"not converged": fit.unconverged_groups}),
         traits={"examinee_id": cases.ids, "estimate": origin + unit * fit.theta, "se": unit * fit.theta_sd},
         item_fit={"infit": fit.item_fit.infit, "outfit": fit.item_fit.outfit, "fit_p": fit.item_fit.p},
         converged=fit.converged,

@@ -42,11 +42,10 @@ class Programme:
         self.arrivals = Arrivals(scenario, self.exam, self.calendar, streams)
         self.clock = simpy.Environment(self.calendar.start)
         self.seats = simpy.Resource(self.clock, scenario.operations.seats or 2**62)
-        self.limit, self.open_ended = scenario.operations.examinees, not scenario.operations.is_bounded
+        self.limit = scenario.operations.examinees
+        self.open_ended = not scenario.operations.is_bounded
         self.seated = self.finished = 0
-        self.first_examinee = np.zeros(
-            len(pools.field_test), int
-        )  # who could have seen each item; 0 until it is live
+        self.first_examinee = np.zeros(len(pools.field_test), int)  # who could have seen each item; 0 until it is live
         self.ended = self.clock.event()
 
     @property
@@ -142,7 +141,5 @@ class Programme:
 
     def report(self, _: float, doing: str) -> None:
         elapsed = (self.now - self.calendar.start) / (self.calendar.end - self.calendar.start)
-        share = (
-            self.trigger.progress if self.open_ended else max(elapsed, self.finished / (self.limit or np.inf))
-        )
+        share = self.trigger.progress if self.open_ended else max(elapsed, self.finished / (self.limit or np.inf))
         self.progress(share, f"{self.finished:,} examinees{doing and ', '}{doing}")

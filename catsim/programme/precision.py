@@ -25,7 +25,8 @@ class PrecisionSeeding:
     def choose(self, examinee: int, group: int, provisional: Floats, slots: Ints) -> Ints:
         interim = self._interim
         if self._changes != interim.changes:
-            self._open, self._changes = self._live[interim.items[self._live, NEEDED] > 0], interim.changes
+            self._open = self._live[interim.items[self._live, NEEDED] > 0]
+            self._changes = interim.changes
         source = (self._key, examinee, self._random_share)
         return _choose(self._live, self._open, interim.items, interim.people, provisional, slots, *source)
 
@@ -46,7 +47,9 @@ def _choose(
     source, count = stream(key, examinee), len(slots)
     stride = max(1, len(unfinished) // max(_CANDIDATES, 2 * count))
     candidates = unfinished[pick(source, 0, stride) :: stride]
-    hardness, need, weights = np.empty(len(candidates)), np.empty(len(candidates)), np.empty(len(candidates))
+    hardness = np.empty(len(candidates))
+    need = np.empty(len(candidates))
+    weights = np.empty(len(candidates))
     for k, item in enumerate(candidates):
         hardness[k] = math.exp(items[item, B] - people[MEAN]) if items[item, CASES] >= _FIRST_CASES else 1.0
         need[k] = items[item, NEEDED]

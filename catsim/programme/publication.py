@@ -14,9 +14,7 @@ class Release(NamedTuple):
 
     live: Ints
     events: dict[str, Ints]
-    bank: tuple[Floats, Bools] | None = (
-        None  # if it changes: every item's banked difficulty, and which are given
-    )
+    bank: tuple[Floats, Bools] | None = None  # if it changes: every item's banked difficulty, and which are given
 
 
 class Publication(Protocol):

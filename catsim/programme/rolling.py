@@ -22,16 +22,16 @@ class ItemByItem:
     progress = 0.0
 
     def __init__(self, interim: Interim, threshold: int | None, turnaround_days: float) -> None:
-        self._interim, self._threshold, self._turnaround = interim, threshold, round(turnaround_days * DAY)
+        self._interim = interim
+        self._threshold = threshold
+        self._turnaround = round(turnaround_days * DAY)
         self._reached = np.zeros(len(interim.items), bool)
         self._round: Due | None = None
 
     def count(self, sitting: Sitting, verdicts: Ints, now: int) -> Due | None:
         if not self._interim.add(sitting, verdicts):
             return None
-        items = sitting.items[
-            (self._interim.items[sitting.items, NEEDED] <= 0) & ~self._reached[sitting.items]
-        ]
+        items = sitting.items[(self._interim.items[sitting.items, NEEDED] <= 0) & ~self._reached[sitting.items]]
         self._reached[items], time = True, (now + self._turnaround) // DAY * DAY + DAY
         if self._round and self._round.time == time:  # it is on the clock already
             self._round.items.extend(items.tolist())
@@ -58,9 +58,7 @@ class RollingPool:
         self._first, self._banked_b, self._strand = len(age), banked_b.copy(), strand
         self._active = ~np.isnan(banked_b)
         by_age = np.argsort(age)
-        self._by_strand = {
-            s: deque(by_age[strand[by_age] == s].tolist()) for s in set(strand[: len(age)].tolist())
-        }
+        self._by_strand = {s: deque(by_age[strand[by_age] == s].tolist()) for s in set(strand[: len(age)].tolist())}
         self._month = self._written = self._seeded = 0
         self._live: list[int] = []
         self._verdicts: dict[int, float] = {}  # a calibrated item's estimate, or NaN if it was rejected
@@ -109,11 +107,9 @@ class RollingPool:
                 promoted.append(place)
                 retired.append(queue.popleft())
                 queue.append(place)
-                self._banked_b[place], self._active[place], self._active[retired[-1]] = (
-                    np.clip(b, -15, 15),
-                    True,
-                    False,
-                )
+                self._banked_b[place] = np.clip(b, -15, 15)
+                self._active[place] = True
+                self._active[retired[-1]] = False
         if not promoted:
             return release
         events = release.events | {"promoted": np.array(promoted), "retired": np.array(retired)}

@@ -10,14 +10,13 @@ from catsim.scenario.living import Screens
 from catsim.tables.columns import Columns
 
 
-def screen(
-    rules: Screens, responses: Responses, b: Floats, abilities: Abilities, fit: ItemFit, group: Ints
-) -> Columns:
+def screen(rules: Screens, responses: Responses, b: Floats, abilities: Abilities, fit: ItemFit, group: Ints) -> Columns:
     """Columns of the item_fit table. An item without an estimate fails on difficulty."""
     classes, size = np.full((len(b), 1), None), np.full(len(b), np.nan)
     if group.any():
         dif = rasch.dif(responses, b, abilities, group)
-        classes, size = dif.ets, dif.size[np.arange(len(b)), np.nan_to_num(dif.p, nan=2).argmin(axis=1)]
+        classes = dif.ets
+        size = dif.size[np.arange(len(b)), np.nan_to_num(dif.p, nan=2).argmin(axis=1)]
     rejected_classes = {"B": ["B", "C"], "C": ["C"], "none": []}[rules.dif_class]
     failed = {
         "failed_fit": (fit.slope_z < rules.min_slope_z)

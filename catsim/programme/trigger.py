@@ -59,22 +59,18 @@ class TargetPrecision:
     """The whole pool is due once: when every item has its target SE and its least number of cases."""
 
     def __init__(self, interim: Interim, threshold: int | None) -> None:
-        self._interim, self._threshold, self._pool = interim, threshold, list(range(len(interim.items)))
+        self._interim = interim
+        self._threshold = threshold
+        self._pool = list(range(len(interim.items)))
         self._fired = self._just_fired = False
 
     @property
     def progress(self) -> float:
         items = self._interim.items
-        return (
-            1.0
-            if self._fired
-            else float((items[:, CASES] / (items[:, CASES] + items[:, NEEDED].clip(0))).min())
-        )
+        return 1.0 if self._fired else float((items[:, CASES] / (items[:, CASES] + items[:, NEEDED].clip(0))).min())
 
     def count(self, sitting: Sitting, verdicts: Ints, now: int) -> Due | None:
-        self._just_fired = self._interim.add(sitting, verdicts) and not (
-            self._interim.unfinished or self._fired
-        )
+        self._just_fired = self._interim.add(sitting, verdicts) and not (self._interim.unfinished or self._fired)
         self._fired |= self._just_fired
         return Due(self._pool, self._threshold, now) if self._just_fired else None
 

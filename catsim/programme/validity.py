@@ -54,15 +54,11 @@ class Rules:
         if rules.first_attempts_only and key >= ATTEMPT:
             verdict = _REPEATER
         tenths = block.tenths[row, : block.scored.length.item(row) + len(sitting.scores)]
-        return _judge(
-            verdict, sitting.scores, block.slots[row], tenths, 10 * rules.min_seconds, rules.max_rapid_share
-        )
+        return _judge(verdict, sitting.scores, block.slots[row], tenths, 10 * rules.min_seconds, rules.max_rapid_share)
 
 
 @kernel
-def _judge(
-    verdict: int, scores: Ints, slots: Ints, tenths: Ints, least: float, max_rapid_share: float
-) -> Ints:
+def _judge(verdict: int, scores: Ints, slots: Ints, tenths: Ints, least: float, max_rapid_share: float) -> Ints:
     """`verdict` is on the whole sitting. A time of 0 belongs to an item that was not reached."""
     rapid = reached = 0
     for time in tenths:
@@ -71,7 +67,5 @@ def _judge(
         verdict = _DISENGAGED
     verdicts = np.empty(len(scores), np.int8)
     for slot in range(len(scores)):
-        verdicts[slot] = (
-            _NOT_REACHED if scores[slot] < 0 else verdict or _RAPID * (tenths[slots[slot]] < least)
-        )
+        verdicts[slot] = _NOT_REACHED if scores[slot] < 0 else verdict or _RAPID * (tenths[slots[slot]] < least)
     return verdicts

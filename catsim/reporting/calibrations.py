@@ -15,9 +15,7 @@ from catsim.tables.table import Table
 def add_calibration(page: Page, result: RaschCalibration | GgumCalibration) -> None:
     items, se = result.items, "se" if isinstance(result, RaschCalibration) else "delta_se"
     flagged = sum(flags not in (None, "banked") for flags in items["flags"])
-    sentences = [
-        f"This calibration covers {counted(len(items), 'item')} and {counted(len(result.persons), 'person')}."
-    ]
+    sentences = [f"This calibration covers {counted(len(items), 'item')} and {counted(len(result.persons), 'person')}."]
     if errors := [value for value in items[se] if value]:
         sentences.append(f"The typical item is placed with a standard error of {median(errors):.2f} logits.")
     sentences.append(
@@ -66,17 +64,10 @@ def _rasch(page: Page, items: Table) -> None:
     )
     page.section("Estimates")
     precision = points.encode(y=alt.Y("se:Q", title="Standard error (logits)"))
-    page.chart(
-        f"Difficulties run from {min(rows['b']):.1f} to {max(rows['b']):.1f} logits, with SEs up to {max(rows['se']):.2f}",
-        precision,
-        rows,
-    )
+    span = f"{min(rows['b']):.1f} to {max(rows['b']):.1f} logits"
+    page.chart(f"Difficulties run from {span}, with SEs up to {max(rows['se']):.2f}", precision, rows)
     misfits = sum("misfit" in (row["flags"] or "") for row in known)
-    slopes = points.encode(y=alt.Y("slope:Q", title="Discrimination (the model takes it as 1)")) + zero_line(
-        1
-    )
+    slopes = points.encode(y=alt.Y("slope:Q", title="Discrimination (the model takes it as 1)")) + zero_line(1)
     page.chart(
-        f"{misfits:,} of {len(known):,} items clearly discriminate otherwise than the model expects",
-        slopes,
-        rows,
+        f"{misfits:,} of {len(known):,} items clearly discriminate otherwise than the model expects", slopes, rows
     )

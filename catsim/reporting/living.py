@@ -18,31 +18,20 @@ def add_funnel(page: Page) -> None:
         base(rows)
         .mark_line(interpolate="step-after")
         .encode(
-            x=alt.X(
-                "month:T",
-                title="Month",
-                scale=alt.Scale(type="utc"),
-                axis=alt.Axis(format="%b %Y", tickCount=8),
-            ),
+            x=alt.X("month:T", title="Month", scale=alt.Scale(type="utc"), axis=alt.Axis(format="%b %Y", tickCount=8)),
             y=alt.Y("items:Q", title="Items so far"),
             color=alt.Color("stage:N", title="Stage", sort=_STAGES),
         )
     )
     page.section("The funnel")
-    page.chart(
-        f"Of {final['written']:,} items written, {final['calibrated']:,} were calibrated and {final['survived']:,} survived",
-        chart,
-        rows,
-        sql,
-    )
+    finding = "Of {written:,} items written, {calibrated:,} were calibrated and {survived:,} survived"
+    page.chart(finding.format_map(final), chart, rows, sql)
     sums = ", ".join(f"sum({stage}) AS {stage}" for stage in [*_STAGES, "promoted"])
     days = "sum(days_in_field * calibrated) / nullif(sum(calibrated), 0) AS days_in_field"
     page.table(page.query(f"SELECT strand, {sums}, {days} FROM funnel GROUP BY 1 ORDER BY 1"))
 
     if len(rows := page.query(sql := "SELECT * FROM drift WHERE drift_at_cut NOTNULL")):
-        last = [row for row in rows if 2 * row["examinees"] > max(rows["examinees"])][
-            -1
-        ]  # not a stub of a year
+        last = [row for row in rows if 2 * row["examinees"] > max(rows["examinees"])][-1]  # not a stub of a year
         chart = (
             base(rows, 480, 200)
             .mark_bar(size=36)
@@ -70,16 +59,10 @@ GROUP BY flaw ORDER BY rejected DESC"""
         return
     bars = base(rows, 560, 34 * len(rows)).encode(
         y=alt.Y("flaw:N", title="Kind of item", sort=None),
-        x=alt.X(
-            "rejected:Q", title="Share rejected", axis=alt.Axis(format="%"), scale=alt.Scale(domain=[0, 1])
-        ),
+        x=alt.X("rejected:Q", title="Share rejected", axis=alt.Axis(format="%"), scale=alt.Scale(domain=[0, 1])),
     )
     sound = dict(zip(rows["flaw"], rows["rejected"], strict=True)).get("sound", 0)
-    labels = bars.mark_text(align="left", dx=4, color="black").encode(
-        text=alt.Text("rejected:Q", format=".0%")
-    )
+    labels = bars.mark_text(align="left", dx=4, color="black").encode(text=alt.Text("rejected:Q", format=".0%"))
     page.section("Screens")
-    page.chart(
-        f"The screens wrongly rejected {sound:.1%} of sound items", bars.mark_bar() + labels, rows, sql
-    )
+    page.chart(f"The screens wrongly rejected {sound:.1%} of sound items", bars.mark_bar() + labels, rows, sql)
     page.table(page.query("FROM screening"))

@@ -75,9 +75,7 @@ class Page:
             spec, default=lambda value: float(value) if isinstance(value, Decimal) else str(value)
         ).replace("<", "\\u003c")
         source = (
-            f'<details class="source"><summary>SQL</summary><pre>{escape(dedent(sql))}</pre></details>'
-            if sql
-            else ""
+            f'<details class="source"><summary>SQL</summary><pre>{escape(dedent(sql))}</pre></details>' if sql else ""
         )
         figure = f'<div class="chart" role="figure" aria-label="{escape(finding)}"></div>'
         self._parts.append(

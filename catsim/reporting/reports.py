@@ -45,9 +45,7 @@ def _about_database(database: Database) -> Page:
     (add_study if database.is_study else add_run)(page, scenario)
     page.section("To run it again")
     command = "study" if database.is_study else "run"
-    page.text(
-        f"catsim {version}, seed {seed}. Save this as again.toml, and type: catsim {command} again.toml"
-    )
+    page.text(f"catsim {version}, seed {seed}. Save this as again.toml, and type: catsim {command} again.toml")
     page.code(as_toml(scenario))
     return page
 
@@ -63,9 +61,7 @@ def as_toml(scenario: Scenario) -> str:
 
 def _unread(settings: dict[str, Any]) -> dict[str, Any]:
     from_file = ("contents", "size", "difficulty", "statements", "categories", "mean", "sd")
-    return {
-        key: value for key, value in settings.items() if "contents" not in settings or key not in from_file
-    }
+    return {key: value for key, value in settings.items() if "contents" not in settings or key not in from_file}
 
 
 def _toml(value: Any) -> str:
@@ -73,13 +69,8 @@ def _toml(value: Any) -> str:
         return (
             "{ "
             + ", ".join(
-                f"{k if k.isidentifier() and k.isascii() else _toml(k)} = {_toml(v)}"
-                for k, v in _unread(value).items()
+                f"{k if k.isidentifier() and k.isascii() else _toml(k)} = {_toml(v)}" for k, v in _unread(value).items()
             )
             + " }"
         )
-    return (
-        f"[{', '.join(map(_toml, value))}]"
-        if isinstance(value, list)
-        else json.dumps(value, ensure_ascii=False)
-    )
+    return f"[{', '.join(map(_toml, value))}]" if isinstance(value, list) else json.dumps(value, ensure_ascii=False)

@@ -52,9 +52,7 @@ def _answer(page: Page, scenario: Scenario) -> str:
         "SELECT changed_per_10000 FROM drift WHERE changed_per_10000 NOTNULL "
         "QUALIFY 2 * examinees > max(examinees) OVER () ORDER BY year DESC LIMIT 1"
     ).rows:
-        sentences.append(
-            f"By the end, scoring with them changed {changed:.0f} pass or fail decisions in 10,000."
-        )
+        sentences.append(f"By the end, scoring with them changed {changed:.0f} pass or fail decisions in 10,000.")
     return " ".join(sentences)
 
 
@@ -64,55 +62,38 @@ FROM progress LEFT JOIN (SELECT date AS day, max(threshold) AS threshold FROM re
 QUALIFY threshold NOTNULL OR (count(*) OVER () - row_number() OVER (ORDER BY day)) % (1 + count(*) OVER () // 400) = 0
 ORDER BY day"""
     rows = page.query(sql)
-    days = base(rows).encode(
-        x=alt.X("day:T", title="Date", scale=alt.Scale(type="utc"), axis=alt.Axis(tickCount=8))
-    )
+    days = base(rows).encode(x=alt.X("day:T", title="Date", scale=alt.Scale(type="utc"), axis=alt.Axis(tickCount=8)))
     fewest = days.encode(y=alt.Y("min_valid_cases:Q", title="Valid cases an item"))
     reached = fewest.transform_filter("datum.threshold")
     chart = fewest.mark_area(opacity=0.2).encode(y2="max_valid_cases:Q") + fewest.mark_line()
     chart += reached.mark_point(filled=True, size=70, color=ORANGE, opacity=1)
-    chart += reached.mark_text(align="left", dx=7, dy=9, color=ORANGE).encode(
-        text=alt.Text("threshold:Q", format=",")
-    )
-    chart = chart.properties(
-        description="The line is the item with fewest; the band reaches the one with most."
-    )
+    chart += reached.mark_text(align="left", dx=7, dy=9, color=ORANGE).encode(text=alt.Text("threshold:Q", format=","))
+    chart = chart.properties(description="The line is the item with fewest; the band reaches the one with most.")
     page.section("Progress")
     page.chart(
-        f"Every item had {rows['min_valid_cases'][-1]:,} valid cases or more by {rows['day'][-1]}",
-        chart,
-        rows,
-        sql,
+        f"Every item had {rows['min_valid_cases'][-1]:,} valid cases or more by {rows['day'][-1]}", chart, rows, sql
     )
 
 
 def _estimates(page: Page, scenario: Scenario) -> None:
     page.section("Estimates")
-    kinds = (
-        {"b": "difficulty"} if scenario.method != "ggum" else {"delta": "location", "alpha": "discrimination"}
-    )
+    kinds = {"b": "difficulty"} if scenario.method != "ggum" else {"delta": "location", "alpha": "discrimination"}
     for parameter, word in kinds.items():
         sql = f"""SELECT name, true_value, estimate, lower, upper, valid_cases,
     if(true_value BETWEEN lower AND upper, 'holds the truth', 'misses it') AS "interval"
-FROM latest_estimates WHERE parameter = '{parameter}' AND estimate - true_value NOTNULL ORDER BY hash(item_id) LIMIT 600"""
+FROM latest_estimates WHERE parameter = '{parameter}' AND estimate - true_value NOTNULL
+ORDER BY hash(item_id) LIMIT 600"""
         rows, unit = page.query(sql), "per logit" if parameter == "alpha" else "logits"
         free = alt.Scale(zero=False)
-        points: Any = base(rows, 620, 380).encode(
-            x=alt.X("true_value:Q", title=f"True {word} ({unit})", scale=free)
-        )
-        colour = alt.Color(
-            "interval:N", title="95% interval", scale=alt.Scale(domain=["holds the truth", "misses it"])
-        )
+        points: Any = base(rows, 620, 380).encode(x=alt.X("true_value:Q", title=f"True {word} ({unit})", scale=free))
+        colour = alt.Color("interval:N", title="95% interval", scale=alt.Scale(domain=["holds the truth", "misses it"]))
         y = alt.Y("estimate:Q", title=f"Estimated {word} ({unit})", scale=free)
         chart = points.mark_circle(opacity=1, size=22).encode(y=y, color=colour)
         chart += points.mark_rule(opacity=0.5).encode(y="lower:Q", y2="upper:Q", color=colour)
         chart += points.mark_line(color=GREY, strokeWidth=1, opacity=0.7).encode(y="true_value:Q")
         held = rows["interval"].count("holds the truth")
         page.chart(
-            f"The interval holds the true {word} for {held:,} of the {len(rows):,} items shown",
-            chart,
-            rows,
-            sql,
+            f"The interval holds the true {word} for {held:,} of the {len(rows):,} items shown", chart, rows, sql
         )
 
     sql = """SELECT band + 0.5 AS difficulty, coalesce(threshold::VARCHAR, 'end') AS threshold, items, bias, rmse
@@ -149,9 +130,9 @@ QUALIFY items >= least(3, max(items) OVER ()) ORDER BY e.threshold, band"""
         slots = base(rows).encode(
             x=alt.X("position:Q", title="Position in the sitting"), y=alt.Y("bias:Q", title="Bias (logits)")
         )
-        slope = page.query(
-            "SELECT coalesce(nullif(regr_slope(bias, position), 'nan'), 0) FROM position_bias"
-        ).rows[0][0]
+        slope = page.query("SELECT coalesce(nullif(regr_slope(bias, position), 'nan'), 0) FROM position_bias").rows[0][
+            0
+        ]
         page.chart(
             f"An item looks {10 * slope:+.3f} logits harder for each ten positions later",
             slots.mark_circle() + zero_line(),
@@ -186,9 +167,7 @@ FROM exposure WHERE role = 'operational' GROUP BY 1 ORDER BY 1"""
             y=alt.Y("mean_rate:Q", title="Mean share of sittings", axis=alt.Axis(format="%")),
         )
     )
-    page.chart(
-        f"The most exposed item appeared in {max(rows['highest_rate']):.0%} of sittings", chart, rows, sql
-    )
+    page.chart(f"The most exposed item appeared in {max(rows['highest_rate']):.0%} of sittings", chart, rows, sql)
     if overall["accuracy"] is not None:
         rows = page.query(sql := "SELECT * FROM pass_rates")
         chart = (

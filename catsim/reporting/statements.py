@@ -49,9 +49,7 @@ def add_statements(page: Page, tables: dict[str, Table], queries: dict[str, str]
             )
         )
         finding = (
-            f"{short:,} of {len(rhats):,} items fall short of"
-            if short
-            else "The chains converged: every item has"
+            f"{short:,} of {len(rhats):,} items fall short of" if short else "The chains converged: every item has"
         )
         page.chart(
             f"{finding} R-hat ≤ 1.01 and ESS ≥ 400",
@@ -82,10 +80,7 @@ def _forms(page: Page, forms: Table, order: list[str], sql: str | None) -> None:
         )
     )
     page.chart(
-        f"{sum(count > 1 for count in times.values()):,} anchors tie the groups' forms together",
-        chart,
-        rows,
-        sql,
+        f"{sum(count > 1 for count in times.values()):,} anchors tie the groups' forms together", chart, rows, sql
     )
 
 
@@ -96,10 +91,8 @@ def _groups(page: Page, groups: Table, sql: str | None) -> None:
         for name, shape in shapes
         for x in (shape.mean + shape.stdev * np.linspace(-3.5, 3.5, 57)).tolist()
     ]
-    rows, (low, high) = (
-        Table(["group", "trait", "density"], points),
-        (pick(shapes, key=lambda g: g[1].mean) for pick in (min, max)),
-    )
+    rows = Table(["group", "trait", "density"], points)
+    (low, high) = (pick(shapes, key=lambda g: g[1].mean) for pick in (min, max))
     chart = (
         base(rows, height=220)
         .mark_line()
@@ -111,10 +104,7 @@ def _groups(page: Page, groups: Table, sql: str | None) -> None:
         )
     )
     page.chart(
-        f"Group {high[0]} lies {high[1].mean - low[1].mean:.2f} above group {low[0]} on the trait",
-        chart,
-        rows,
-        sql,
+        f"Group {high[0]} lies {high[1].mean - low[1].mean:.2f} above group {low[0]} on the trait", chart, rows, sql
     )
 
 
@@ -130,9 +120,7 @@ def _curves(page: Page, means: Table, items: dict[str, dict[str, object]], sql: 
         nodes = np.append(theta, np.linspace(min(means["theta"]), max(means["theta"]), 25))
         chances = probabilities(nodes, *(items[name][part] for part in ("alpha", "delta", "tau")))  # type: ignore[arg-type]
         model = (chances @ np.arange(chances.shape[1])).round(3).tolist()
-        points += zip(
-            [name] * len(nodes), nodes.round(3).tolist(), model, observed.tolist() + [None] * 25, strict=True
-        )
+        points += zip([name] * len(nodes), nodes.round(3).tolist(), model, observed.tolist() + [None] * 25, strict=True)
         gaps.append(np.average(np.abs(observed - model[: len(theta)]), weights=people))
     if not gaps:
         return
@@ -146,8 +134,5 @@ def _curves(page: Page, means: Table, items: dict[str, dict[str, object]], sql: 
     )
     finding = f"Observed means (dots) lie {np.mean(gaps):.2f} points from the model's curves on average"
     page.chart(
-        finding + (f"; {len(shown)} of {len(items):,} items" if len(shown) < len(items) else ""),
-        chart,
-        rows,
-        sql,
+        finding + (f"; {len(shown)} of {len(items):,} items" if len(shown) < len(items) else ""), chart, rows, sql
     )

@@ -20,13 +20,10 @@ def add_study(page: Page, scenario: Scenario) -> None:
     others = [factor for factor in factors if factor not in _SIZES]
     # Conditions are told apart by the last factor that is not a sample size, and averaged over the rest.
     series, title = (
-        (f"{quoted(others[-1])}::VARCHAR", others[-1].rpartition(".")[2])
-        if others
-        else ("'all'", "condition")
+        (f"{quoted(others[-1])}::VARCHAR", others[-1].rpartition(".")[2]) if others else ("'all'", "condition")
     )
     by_cases = (
-        "operations.examinees" not in factors
-        and len(page.query("FROM recovery WHERE threshold NOTNULL LIMIT 1")) > 0
+        "operations.examinees" not in factors and len(page.query("FROM recovery WHERE threshold NOTNULL LIMIT 1")) > 0
     )
     size = "threshold" if by_cases else "json_extract(scenario, '$.operations.examinees')::INTEGER"
     across = others.pop(-2) if len(others) > 1 and not set(factors) & set(_SIZES) else None
@@ -51,8 +48,7 @@ WHERE error ISNULL GROUP BY 1 ORDER BY 2""".replace(f", {size} AS size", "")
     page.section("Error")
     if names.averaged:
         page.text(
-            f"The charts average over {', '.join(others[:-1])}. The table at the end has every condition.",
-            "note",
+            f"The charts average over {', '.join(others[:-1])}. The table at the end has every condition.", "note"
         )
     for parameter in parameters:
         _by_size(page, names, parameter, "rmse", "RMSE")
@@ -63,18 +59,14 @@ WHERE error ISNULL GROUP BY 1 ORDER BY 2""".replace(f", {size} AS size", "")
         _by_size(page, names, "delta", "mean_se", "Posterior SD")
     add_screens(page)
     page.section("Every condition")
-    levels = "".join(
-        f"{quoted(factor)}::VARCHAR AS {quoted(factor.rpartition('.')[2])}, " for factor in factors
-    )
+    levels = "".join(f"{quoted(factor)}::VARCHAR AS {quoted(factor.rpartition('.')[2])}, " for factor in factors)
     outcomes = f"""SELECT {levels} o.* EXCLUDE (condition_id) FROM conditions JOIN (
         SELECT condition_id, count(error) AS failed, avg(examinees) AS sittings, avg(weeks) AS weeks,
             avg(survived) AS survived, avg(drift_at_cut) AS drift_at_cut
         FROM replications GROUP BY 1) AS o USING (condition_id) ORDER BY condition_id"""
     page.table(page.query(outcomes).without_empty_columns())
     page.text("Recovery; mcse is the Monte Carlo error.", "note")
-    figures = (
-        "threshold, parameter, group_name, bias, abs_bias, rmse, rmse_mcse, mean_se, coverage, lost_items"
-    )
+    figures = "threshold, parameter, group_name, bias, abs_bias, rmse, rmse_mcse, mean_se, coverage, lost_items"
     recovery = f"SELECT {levels} {figures} FROM recovery JOIN conditions USING (condition_id)"
     page.table(page.query(f"{recovery} ORDER BY condition_id, threshold, parameter").without_empty_columns())
 
@@ -99,9 +91,7 @@ def _answer(page: Page, names: _Names, parameters: list[str], targeted: Table | 
         needs = ", ".join(f"{examinees:,.0f} for {series}" for series, examinees, _ in targeted.rows[:4])
         return f"{first} The examinees needed to reach the target SE averaged {needs}."
     parameter = "b" if "b" in parameters else "delta"
-    figures = (
-        f"avg(rmse) FROM {names.of('recovery')} WHERE parameter = '{parameter}' AND rmse NOTNULL GROUP BY 1"
-    )
+    figures = f"avg(rmse) FROM {names.of('recovery')} WHERE parameter = '{parameter}' AND rmse NOTNULL GROUP BY 1"
     sizes = page.query(f"SELECT size, {figures} ORDER BY 1").rows
     levels = page.query(f"SELECT series, {figures} ORDER BY 2").rows
     word, sentences = _WORDS[parameter], [first]
@@ -117,9 +107,7 @@ def _answer(page: Page, names: _Names, parameters: list[str], targeted: Table | 
             f"By {names.series}, the mean RMSE of {word} is least for {best} ({least:.3f}) "
             f"and most for {worst} ({most:.3f})."
         )
-    return " ".join(
-        sentences if len(sentences) > 1 else [first, f"The RMSE of {word} is {levels[0][1]:.3f} logits."]
-    )
+    return " ".join(sentences if len(sentences) > 1 else [first, f"The RMSE of {word} is {levels[0][1]:.3f} logits."])
 
 
 def _examinees(page: Page, names: _Names, sql: str) -> None:
@@ -134,14 +122,10 @@ def _examinees(page: Page, names: _Names, sql: str) -> None:
     )
     page.section("Examinees")
     page.chart(
-        f"The target takes fewest examinees under {rows['series'][0]}: {rows['examinees'][0]:,.0f}",
-        chart,
-        rows,
-        sql,
+        f"The target takes fewest examinees under {rows['series'][0]}: {rows['examinees'][0]:,.0f}", chart, rows, sql
     )
     page.text(
-        "A design that needs more examinees also overshoots the target on most items, and so has less error.",
-        "note",
+        "A design that needs more examinees also overshoots the target on most items, and so has less error.", "note"
     )
 
 
@@ -152,12 +136,10 @@ FROM {names.of("recovery")}
 WHERE parameter = '{parameter}' AND {figure} NOTNULL GROUP BY ALL ORDER BY min(condition_id), size"""
     if not len(rows := page.query(sql)):
         return
-    sizes, title = sorted({size for size in rows["size"] if size}), f"{label} of {_WORDS[parameter]}"
+    sizes = sorted({size for size in rows["size"] if size})
+    title = f"{label} of {_WORDS[parameter]}"
     colour = alt.Color("series:N", title=names.series, sort=None)
-    y = alt.Y(
-        "value:Q",
-        title=f"{label} ({'per logit' if parameter == 'alpha' else 'logits'})",
-    )
+    y = alt.Y("value:Q", title=f"{label} ({'per logit' if parameter == 'alpha' else 'logits'})")
     numeric = len(sizes) > 1 and isinstance(sizes[0], int)
     if numeric:
         x = alt.X(
@@ -167,17 +149,13 @@ WHERE parameter = '{parameter}' AND {figure} NOTNULL GROUP BY ALL ORDER BY min(c
             axis=alt.Axis(values=sizes, format=","),
         )
         lines: Any = base(rows, 660, 320).encode(x=x, color=colour)
-        chart = lines.mark_line(point=True).encode(y=y) + lines.mark_area(opacity=0.18).encode(
-            y="low:Q", y2="high:Q"
-        )
+        chart = lines.mark_line(point=True).encode(y=y) + lines.mark_area(opacity=0.18).encode(y="low:Q", y2="high:Q")
     else:
         field, heading = ("size", names.size) if len(sizes) > 1 else ("series", names.series)
         x = alt.X(f"{field}:N", title=heading, sort=None, axis=alt.Axis(labelAngle=0))
         dots = base(rows, 660, 320).encode(x=x, color=colour)
         dots = dots.encode(xOffset=alt.XOffset("series:N", sort=None)) if len(sizes) > 1 else dots
-        chart = dots.mark_circle(size=90, opacity=1).encode(y=y) + dots.mark_rule().encode(
-            y="low:Q", y2="high:Q"
-        )
+        chart = dots.mark_circle(size=90, opacity=1).encode(y=y) + dots.mark_rule().encode(y="low:Q", y2="high:Q")
     chart = chart.properties(description="The band is a 95% Monte Carlo interval.")
     last = [row for row in rows if not numeric or row["size"] == sizes[-1]]
     best = min(last, key=lambda row: row["value"])
@@ -187,8 +165,7 @@ WHERE parameter = '{parameter}' AND {figure} NOTNULL GROUP BY ALL ORDER BY min(c
         else f" at {names.size} {best['size']}" * (len(sizes) > 1)
     )
     page.chart(
-        f"{title} comes down to {best['value']:.3f}{at}"
-        + (f", under {best['series']}" if len(last) > 1 else ""),
+        f"{title} comes down to {best['value']:.3f}{at}" + (f", under {best['series']}" if len(last) > 1 else ""),
         chart,
         rows,
         sql,
@@ -220,13 +197,9 @@ WHERE parameter = 'b' AND band NOTNULL AND {figure} NOTNULL GROUP BY ALL ORDER B
             )
         )
         chart = (
-            lines.facet(
-                alt.Facet("size:O", title=names.size, sort=list(dict.fromkeys(rows["size"]))), columns=3
-            )
+            lines.facet(alt.Facet("size:O", title=names.size, sort=list(dict.fromkeys(rows["size"]))), columns=3)
             if panels > 1
             else lines + zero_line()
         )
         word = label.partition(" (")[0]
-        page.chart(
-            f"{word}: at worst {worst['value']:.2f}, for items near {worst['difficulty']:+}", chart, rows, sql
-        )
+        page.chart(f"{word}: at worst {worst['value']:.2f}, for items near {worst['difficulty']:+}", chart, rows, sql)

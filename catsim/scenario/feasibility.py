@@ -29,11 +29,7 @@ def examinees_needed(scenario: Scenario, valid_cases: int) -> int:
 def out_of_reach(scenario: Scenario) -> list[int]:
     """The thresholds that `operations.examinees` stops short of, whatever the seeding."""
     limit = scenario.operations.examinees
-    return [
-        cases
-        for cases in scenario.calibration.valid_cases
-        if limit and examinees_needed(scenario, cases) > limit
-    ]
+    return [cases for cases in scenario.calibration.valid_cases if limit and examinees_needed(scenario, cases) > limit]
 
 
 def _sections(scenario: Scenario) -> Iterator[Problem]:
@@ -44,17 +40,14 @@ def _sections(scenario: Scenario) -> Iterator[Problem]:
     for name, pool in ("bank", scenario.bank), ("field_test", scenario.field_test):
         if pool and pool.contents:
             width = scenario.field_test.categories + 1 if name == "field_test" and model == "ggum" else 1
-            names, values, strands = pool.contents.names, pool.contents.values, pool.contents.strands
-            fits = pool.size == len(names) == len(values) == len(strands or names) and {
-                *map(len, values)
-            } == {width}
+            names = pool.contents.names
+            values = pool.contents.values
+            strands = pool.contents.strands
+            fits = pool.size == len(names) == len(values) == len(strands or names) and {*map(len, values)} == {width}
             if not fits or (isinstance(pool, Bank) and pool.strands != len(pool.strand_names)):
                 yield name, "its file gives the size, strands and categories, so they cannot be changed"
     if (scenario.method == "ggum") != (model == "ggum"):
-        yield (
-            "calibration.method",
-            f"{scenario.method} cannot calibrate items whose field_test.model is {model}",
-        )
+        yield ("calibration.method", f"{scenario.method} cannot calibrate items whose field_test.model is {model}")
 
 
 def _seeding(scenario: Scenario) -> Iterator[Problem]:
@@ -113,19 +106,15 @@ def _living(scenario: Scenario) -> Iterator[Problem]:
     if field_test.model == "ggum":
         asked = {name: getattr(scenario, name) != Scenario.model_fields[name].default for name in _RASCH_ONLY}
         for key in (
-            key
-            for key, given in (asked | {"calibration.target_se": scenario.calibration.target_se}).items()
-            if given
+            key for key, given in (asked | {"calibration.target_se": scenario.calibration.target_se}).items() if given
         ):
             yield key, "this is for Rasch items, not statements"
     if field_test.seeding == "precision" and not scenario.calibration.target_se:
         yield "field_test.seeding", "precision seeding needs a calibration.target_se"
-    (first, last), longest = scenario.slot_positions, scenario.scored_items[0] + field_test.per_examinee
+    (first, last) = scenario.slot_positions
+    longest = scenario.scored_items[0] + field_test.per_examinee
     if last > longest or last - first + 1 < field_test.per_examinee:
-        yield (
-            "field_test.positions",
-            f"they must hold {field_test.per_examinee} slots, and end by position {longest}",
-        )
+        yield ("field_test.positions", f"they must hold {field_test.per_examinee} slots, and end by position {longest}")
     if scenario.repeaters and (test is None or test.cut_score is None):
         yield "repeaters", "nobody can fail without a test.cut_score"
     if scenario.flaws.dif and len(scenario.population.members) == 1:
@@ -145,10 +134,7 @@ def _living(scenario: Scenario) -> Iterator[Problem]:
     if (limit := scenario.behaviour.time_limit_minutes) is not None:
         strict |= 60 * limit < longest * scenario.operations.seconds_per_item * 0.8
     if strict and not scenario.operations.is_bounded:
-        yield (
-            "operations",
-            "so few cases may be valid that the run might never end. Give it an end, or examinees.",
-        )
+        yield ("operations", "so few cases may be valid that the run might never end. Give it an end, or examinees.")
 
 
 def _rolling(scenario: Scenario) -> Iterator[Problem]:
@@ -158,10 +144,7 @@ def _rolling(scenario: Scenario) -> Iterator[Problem]:
     if scenario.operations.end is None:
         yield "operations.end", "missing, and a rolling programme needs it"
     if len(settings.valid_cases) > 1 or not (settings.valid_cases or settings.target_se):
-        yield (
-            "calibration.valid_cases",
-            "a rolling programme calibrates each item once, so give one threshold",
-        )
+        yield ("calibration.valid_cases", "a rolling programme calibrates each item once, so give one threshold")
     if rolling.live < scenario.field_test.per_examinee:
         yield "rolling.live", f"it is fewer than field_test.per_examinee, {scenario.field_test.per_examinee}"
     if pool_size(scenario) > MAX_ITEMS or (scenario.field_test.contents and rolling.written_per_month):
@@ -184,13 +167,8 @@ def _volume(scenario: Scenario) -> Iterator[Problem]:
                 f"examinees, and operations.examinees is {examinees:,}. Raise that, or set {key} = [].",
             )
     elif operations.end:
-        if (
-            expected := ((operations.end - operations.start).days + 1) * operations.arrivals_per_day
-        ) > MAX_EXAMINEES:
-            yield (
-                "operations.end",
-                f"{expected:,.0f} examinees would come by then; the limit is {MAX_EXAMINEES:,}",
-            )
+        if (expected := ((operations.end - operations.start).days + 1) * operations.arrivals_per_day) > MAX_EXAMINEES:
+            yield ("operations.end", f"{expected:,.0f} examinees would come by then; the limit is {MAX_EXAMINEES:,}")
         return
     elif not thresholds and not scenario.calibration.target_se:
         yield key, "nothing would end the run. Give a threshold, or operations.examinees."

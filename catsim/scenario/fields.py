@@ -65,7 +65,5 @@ def dotted(table: dict[str, Any]) -> dict[str, Any]:
     """Nested tables as dotted keys: TOML reads `a.b = 1` as a table unless the key is quoted."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        flat |= (
-            {f"{key}.{k}": v for k, v in dotted(value).items()} if isinstance(value, dict) else {key: value}
-        )
+        flat |= {f"{key}.{k}": v for k, v in dotted(value).items()} if isinstance(value, dict) else {key: value}
     return flat

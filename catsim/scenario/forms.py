@@ -37,9 +37,7 @@ def pool_size(scenario: Scenario) -> int:
     if by_group is not None:
         return 1 + max(map(max, by_group))
     if rolling and operations.end:
-        months = (
-            12 * (operations.end.year - operations.start.year) + operations.end.month - operations.start.month
-        )
+        months = 12 * (operations.end.year - operations.start.year) + operations.end.month - operations.start.month
         return (scenario.field_test.size or 0) + max(months, 0) * rolling.written_per_month
     return scenario.field_test.size or 0
 

@@ -52,7 +52,4 @@ def _levels(factor: str, given: list[Any] | dict[str, dict[str, Any]]) -> list[t
     """Each level as it is shown, with the changes that it makes."""
     if isinstance(given, dict):
         return list(given.items())
-    return [
-        (v if type(v) in (int, float, str) else json.dumps(v, default=str).strip('"'), {factor: v})
-        for v in given
-    ]
+    return [(v if type(v) in (int, float, str) else json.dumps(v, default=str).strip('"'), {factor: v}) for v in given]

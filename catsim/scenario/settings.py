@@ -119,8 +119,7 @@ class Bank(Section):
         """Those of the file in sorted order, which `strand_shares` follow; or else numbers."""
         named = (
             sorted(
-                set(self.contents.strands),
-                key=lambda name: (name.zfill(9) if name.isdecimal() else name.lower(), name),
+                set(self.contents.strands), key=lambda name: (name.zfill(9) if name.isdecimal() else name.lower(), name)
             )
             if self.contents
             else []
@@ -294,9 +293,7 @@ class Study(Section):
         conditions = math.prod(map(len, self.vary.values()))
         if conditions > MAX_CONDITIONS or conditions * self.replications > MAX_REPLICATIONS:
             limits = f"{MAX_CONDITIONS:,} conditions, and {MAX_REPLICATIONS:,} replications in all"
-            raise ValueError(
-                f"{conditions:,} conditions × {self.replications:,} is past the limit of {limits}"
-            )
+            raise ValueError(f"{conditions:,} conditions × {self.replications:,} is past the limit of {limits}")
         return self
 
 

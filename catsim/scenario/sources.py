@@ -7,10 +7,7 @@ from catsim.errors import CatsimError
 from catsim.scenario.fields import MAX_ITEMS
 
 # The settings that a file takes the place of.
-REPLACED = {
-    "bank": ("size", "difficulty", "strands"),
-    "field_test": ("size", "difficulty", "statements", "categories"),
-}
+REPLACED = {"bank": ("size", "difficulty", "strands"), "field_test": ("size", "difficulty", "statements", "categories")}
 POPULATION = ("mean", "sd")
 
 _MAX_ABILITIES = 5000  # a longer file is kept as this many quantiles
@@ -22,11 +19,7 @@ def with_paths_from(folder: Path, value: Any, key: str = "") -> Any:
         return {name: with_paths_from(folder, inner, name) for name, inner in value.items()}
     if isinstance(value, list):
         return [with_paths_from(folder, inner, key) for inner in value]
-    return (
-        str((folder / value).absolute())
-        if isinstance(value, str) and key.rpartition(".")[2] == "file"
-        else value
-    )
+    return str((folder / value).absolute()) if isinstance(value, str) and key.rpartition(".")[2] == "file" else value
 
 
 def fill_in(settings: dict[str, Any]) -> None:
@@ -34,14 +27,10 @@ def fill_in(settings: dict[str, Any]) -> None:
     population = settings.get("population")
     groups = population.get("groups") if isinstance(population, dict) else None
     sections = [(name, settings.get(name)) for name in ("bank", "field_test", "population")]
-    for name, section in sections + [
-        ("population", group) for group in (groups if isinstance(groups, list) else [])
-    ]:
+    for name, section in sections + [("population", group) for group in (groups if isinstance(groups, list) else [])]:
         if isinstance(section, dict) and isinstance(section.get("file"), str) and "contents" not in section:
             path = Path(section["file"])
-            if clash := [
-                key for key in REPLACED.get(name, POPULATION) if key in section and key != "strands"
-            ]:
+            if clash := [key for key in REPLACED.get(name, POPULATION) if key in section and key != "strands"]:
                 raise CatsimError(f"{name}.{clash[0]}: {path.name} gives this. Leave out one or the other.")
             if name == "population":
                 section |= _abilities(path)
@@ -73,18 +62,14 @@ def _items(path: Path, is_bank: bool) -> dict[str, Any]:
 
     bank = read_bank(path)
     bank.sheet.refuse(np.isnan(bank.value) & ~bank.unusable, lambda row: "the difficulty is missing")
-    bank.sheet.refuse(
-        (np.abs(bank.value) > 15) & ~bank.unusable, lambda row: "the difficulty is beyond ±15 logits"
-    )
+    bank.sheet.refuse((np.abs(bank.value) > 15) & ~bank.unusable, lambda row: "the difficulty is beyond ±15 logits")
     kept = np.flatnonzero(~bank.unusable).tolist()
     if not 1 <= len(kept) <= MAX_ITEMS:
         raise CatsimError(f"{path}: it holds {len(kept):,} usable items, not from 1 to {MAX_ITEMS:,}")
     strands = [bank.strands[row] for row in kept] if bank.strands else []
     names = [(bank.names and bank.names[row]) or bank.entries[row] for row in kept]
     contents = {"names": names, "values": bank.value[kept, None].tolist(), "strands": strands}
-    return {"contents": contents, "size": len(kept)} | (
-        {"strands": len(set(strands))} if is_bank and strands else {}
-    )
+    return {"contents": contents, "size": len(kept)} | ({"strands": len(set(strands))} if is_bank and strands else {})
 
 
 def _statements(path: Path) -> dict[str, Any]:
@@ -95,12 +80,7 @@ def _statements(path: Path) -> dict[str, Any]:
 
     names, items = read_ggum_bank(path)
     if len(set(items.categories.tolist())) != 1:
-        raise CatsimError(
-            f"{path}: a simulated pool needs statements that all have the same number of categories"
-        )
+        raise CatsimError(f"{path}: a simulated pool needs statements that all have the same number of categories")
     order, categories = np.argsort(items.delta, kind="stable"), int(items.categories[0])
-    contents = {
-        "names": [names[k] for k in order],
-        "values": np.column_stack(items)[order, : categories + 1].tolist(),
-    }
+    contents = {"names": [names[k] for k in order], "values": np.column_stack(items)[order, : categories + 1].tolist()}
     return {"contents": contents, "size": len(names), "categories": categories}

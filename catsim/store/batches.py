@@ -53,16 +53,12 @@ def to_cases(people: Columns, responses: Columns, pools: Pools, items: Ints) -> 
     pool, ids = pools.field_test, people["examinee_id"]
     person = _places(ids, ids.max(initial=0) + 1)[responses.pop("examinee_id")]
     size = pool.first_id + len(pool)
-    every = Responses(
-        person, responses.pop("item_id") - np.int32(1), responses.pop("score"), len(ids), size - 1
-    )
+    every = Responses(person, responses.pop("item_id") - np.int32(1), responses.pop("score"), len(ids), size - 1)
     is_field_test = responses.pop("is_field_test")
     scored, seeded = every.where(~is_field_test), every.where(is_field_test)
     due = replace(seeded, item=_places(pool.first_id - 1 + items, size)[seeded.item], items=len(items))
     due = due.where(due.item >= 0)
-    return Cases(
-        due, ids, people["group_index"], people["theta"], people["link_theta"], people["link_se"], scored
-    )
+    return Cases(due, ids, people["group_index"], people["theta"], people["link_theta"], people["link_se"], scored)
 
 
 def _places(ids: Ints, size: int) -> Ints:
@@ -79,9 +75,7 @@ def _block_columns(block: Block, part: list[Finished], first_field_test_id: int)
         [(examinee.id, examinee.arrived_at, examinee.row) for examinee in examinees]
     ).T.copy()
     people, scored = block.people, block.scored
-    seeded = _Seeded(
-        block.slots[rows], np.array(items) + first_field_test_id, np.array(scores), np.array(verdicts)
-    )
+    seeded = _Seeded(block.slots[rows], np.array(items) + first_field_test_id, np.array(scores), np.array(verdicts))
     count = scored.length[rows].sum() + seeded.position.size
     types = (np.int32, np.int32, np.int16, bool, np.int8, np.int32, np.int8)
     responses = _Rows(*(np.empty(count, kind) for kind in types))
@@ -112,10 +106,10 @@ def _interleave(ids: Ints, rows: Ints, scored: Scored, seeded: _Seeded, tenths: 
     for i in range(len(rows)):
         row, slot = rows[i], 0
         for position in range(scored.length[row] + slots):
-            out.examinee_id[r], out.position[r], out.tenths[r] = ids[i], position + 1, tenths[row, position]
-            out_of_scored = (
-                position - slot == scored.length[row]
-            )  # if time ran out, slots not reached come last
+            out.examinee_id[r] = ids[i]
+            out.position[r] = position + 1
+            out.tenths[r] = tenths[row, position]
+            out_of_scored = position - slot == scored.length[row]  # if time ran out, slots not reached come last
             out.is_field_test[r] = slot < slots and (seeded.position[i, slot] == position or out_of_scored)
             if out.is_field_test[r]:
                 out.item_id[r], out.score[r] = seeded.item_id[i, slot], seeded.score[i, slot]

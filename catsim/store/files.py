@@ -53,9 +53,7 @@ def open_to_write(path: Path) -> DuckDBPyConnection:
     return duckdb.connect(path.resolve(), config=dict(_WRITING))
 
 
-def create(
-    db: str | PathLike[str] | None, overwrite: bool, fill: Callable[[DuckDBPyConnection], None]
-) -> Path:
+def create(db: str | PathLike[str] | None, overwrite: bool, fill: Callable[[DuckDBPyConnection], None]) -> Path:
     """Make a database at `db`, or at the next number under `runs/`.
 
     It is filled elsewhere and then moved into place, so a file of that name always opens.

@@ -46,9 +46,7 @@ class MemoryStore:
         if traits := calibration.results.traits:
             summaries.append(_summary("trait", traits["estimate"], traits["se"], people["true_trait"]))
         rows = calibration_rows(self._pools, calibration)
-        self.calibrations[calibration.analysis].append(
-            rows | ({"abilities": joined(summaries)} if summaries else {})
-        )
+        self.calibrations[calibration.analysis].append(rows | ({"abilities": joined(summaries)} if summaries else {}))
 
     def examinees(self) -> Columns:
         self._flush()
@@ -57,9 +55,7 @@ class MemoryStore:
     def _flush(self) -> None:
         if self._batch:
             examinees, responses = to_columns(self._batch, self._pools.field_test.first_id)
-            kept = np.flatnonzero(
-                (responses["is_field_test"] | self._keep_scored) & (responses["verdict"] == 0)
-            )
+            kept = np.flatnonzero((responses["is_field_test"] | self._keep_scored) & (responses["verdict"] == 0))
             self._examinees.append(examinees)
             self._responses.append(
                 {name: responses[name][kept] for name in ("examinee_id", "item_id", "score", "is_field_test")}
@@ -82,9 +78,7 @@ def _summary(parameter: str, estimate: Floats, se: Floats, truth: Floats) -> Col
         mse=np.mean(error**2),
         mean_se=se.mean(),
         coverage=np.mean(np.abs(error) <= 1.959964 * se),
-        correlation=np.mean((estimate - estimate.mean()) * truth) / estimate.std() / truth.std()
-        if varies
-        else np.nan,
+        correlation=np.mean((estimate - estimate.mean()) * truth) / estimate.std() / truth.std() if varies else np.nan,
         mean_estimate=estimate.mean(),
         sd_estimate=estimate.std(),
         true_mean=truth.mean(),

@@ -24,9 +24,7 @@ class Database:
 
     def __init__(self, path: str | PathLike[str] | None = None) -> None:
         self.path = files.newest() if path is None else Path(path)
-        (row,) = self.sql(
-            "SELECT status, 'conditions' IN (SELECT table_name FROM duckdb_tables) AS study FROM run", 1
-        )
+        (row,) = self.sql("SELECT status, 'conditions' IN (SELECT table_name FROM duckdb_tables) AS study FROM run", 1)
         self.complete: bool = row["status"] == "complete"
         self.is_study: bool = row["study"]
 
@@ -87,7 +85,5 @@ def _select(connection: DuckDBPyConnection, query: str) -> str:
     try:
         connection.extract_statements(subquery)
     except duckdb.ParserException:
-        raise duckdb.Error(
-            "give exactly one SELECT, PIVOT, DESCRIBE or SUMMARIZE. Nothing can be changed."
-        ) from None
+        raise duckdb.Error("give exactly one SELECT, PIVOT, DESCRIBE or SUMMARIZE. Nothing can be changed.") from None
     return subquery

@@ -25,12 +25,7 @@ def describe_items(connection: DuckDBPyConnection, scenario: Scenario, pools: Po
         for parameter, values in pool.truth.items():
             insert(connection, "true_parameters", {"item_id": ids, "true_value": values}, parameter=parameter)
     for group, form in zip(scenario.population.members, forms(scenario) or [], strict=False):
-        insert(
-            connection,
-            "forms",
-            {"item_id": pools.field_test.first_id + np.array(form)},
-            group_name=group.name,
-        )
+        insert(connection, "forms", {"item_id": pools.field_test.first_id + np.array(form)}, group_name=group.name)
 
 
 def calibration_rows(pools: Pools, calibration: Calibration) -> dict[str, Columns]:
@@ -55,9 +50,7 @@ def calibration_rows(pools: Pools, calibration: Calibration) -> dict[str, Column
         groups = scenario.population.members
         mean, sd = np.array([group.trait_distribution for group in groups]).T
         names = np.array([group.name for group in groups], object)[results.groups.place]
-        rows["group_estimates"] = _with_truth(results.groups, {"mean": mean, "sd": sd}) | {
-            "group_name": names
-        }
+        rows["group_estimates"] = _with_truth(results.groups, {"mean": mean, "sd": sd}) | {"group_name": names}
     if results.item_fit:
         rows["item_fit"] = results.item_fit | {"item_id": ids, "flaw": np.array(FLAWS, object)[flaw]}
     return rows
@@ -77,7 +70,5 @@ def _method(scenario: Scenario) -> dict[str, Any]:
 def _with_truth(estimates: Estimates, truth: dict[str, Floats]) -> Columns:
     columns = estimates._asdict()
     place = columns.pop("place")
-    true_value = np.select(
-        [estimates.parameter == name for name in truth], [v[place] for v in truth.values()]
-    )
+    true_value = np.select([estimates.parameter == name for name in truth], [v[place] for v in truth.values()])
     return columns | {"true_value": true_value}

@@ -30,18 +30,12 @@ _STUDY_KEYS = {
 }
 
 
-def create_schema(
-    connection: DuckDBPyConnection, kind: Literal["run", "study"], scenario: str, seed: int
-) -> None:
-    script = "".join(
-        Path(__file__).with_name(f"{name}.sql").read_text(encoding="utf-8") for name in _FILES[kind]
-    )
+def create_schema(connection: DuckDBPyConnection, kind: Literal["run", "study"], scenario: str, seed: int) -> None:
+    script = "".join(Path(__file__).with_name(f"{name}.sql").read_text(encoding="utf-8") for name in _FILES[kind])
     for mark, keys in _STUDY_KEYS.items():
         script = script.replace(mark, keys if kind == "study" else "")
     connection.execute(script)
-    columns = connection.sql(
-        "SELECT table_name, list(column_name) FROM duckdb_columns GROUP BY ALL"
-    ).fetchall()
+    columns = connection.sql("SELECT table_name, list(column_name) FROM duckdb_columns GROUP BY ALL").fetchall()
     comments, meanings = {}, dict[str, str]()
     for form, relation, comment, body in _RELATION.findall(script):
         meanings |= _COLUMN[form].findall(body)

@@ -29,9 +29,7 @@ class StudyFile:
             self._connection = files.open_to_write(path)
 
     @classmethod
-    def create(
-        cls, db: str | PathLike[str] | None, overwrite: bool, scenario: Scenario, grid: list[Condition]
-    ) -> Self:
+    def create(cls, db: str | PathLike[str] | None, overwrite: bool, scenario: Scenario, grid: list[Condition]) -> Self:
         def fill(connection: DuckDBPyConnection) -> None:
             create_schema(connection, "study", scenario.model_dump_json(), scenario.seed)
             _describe(connection, grid)
@@ -50,9 +48,7 @@ class StudyFile:
         if stored != scenario.model_dump_json():
             before = Scenario.model_validate_json(stored)
             changed = ", ".join(name for name, value in scenario if value != getattr(before, name)) or "study"
-            raise CatsimError(
-                f"{database.path} was begun with other settings, in {changed}. It cannot resume."
-            )
+            raise CatsimError(f"{database.path} was begun with other settings, in {changed}. It cannot resume.")
         file = cls(database.path)
         with files.explained(file.path):
             file._connection.execute(

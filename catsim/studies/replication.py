@@ -46,9 +46,7 @@ def replicate(task: Task) -> Rows:
         weeks=(programme.now - programme.calendar.start) / (7 * DAY),
         mean_length=people["test_length"].mean(),
         pass_rate=np.nan if cut is None else np.mean(people["theta"] >= cut),
-        accuracy=np.nan
-        if cut is None
-        else np.mean((people["theta"] >= cut) == (people["true_theta"] >= cut)),
+        accuracy=np.nan if cut is None else np.mean((people["theta"] >= cut) == (people["true_theta"] >= cut)),
     )
     parts = defaultdict(list)
     for analysis, condition in enumerate(task.conditions):
@@ -62,9 +60,7 @@ def replicate(task: Task) -> Rows:
 
 def failure(task: Task, error: BaseException) -> Rows:
     cause = one_row(error=f"{type(error).__name__}: {error}", replication=task.replication)
-    return {
-        "replications": joined([_keyed(cause, condition_id=condition.id) for condition in task.conditions])
-    }
+    return {"replications": joined([_keyed(cause, condition_id=condition.id) for condition in task.conditions])}
 
 
 def _keyed(columns: Columns, **keys: int) -> Columns:

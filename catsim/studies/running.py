@@ -31,7 +31,8 @@ def study(
     It runs on `workers` processes (by default one a core), or on the Dask cluster at `scheduler`.
     `resume` finishes the study in `db`, by default the newest file.
     """
-    name, scenario = "scenario" if isinstance(scenario, Scenario) else str(scenario), load(scenario)
+    name = "scenario" if isinstance(scenario, Scenario) else str(scenario)
+    scenario = load(scenario)
     grid = conditions(scenario, name)
     if workers is not None and (scheduler or not 1 <= workers <= MAX_WORKERS):
         raise CatsimError(f"Give from 1 to {MAX_WORKERS} workers, or a scheduler, but not both.")
@@ -67,6 +68,4 @@ def _work(tasks: list[Task], pool: Workers, file: StudyFile, progress: Callable[
                 saved += 1
             progress(saved / len(tasks), f"{saved:,} of {len(tasks):,} simulations")
     except BrokenExecutor:
-        raise CatsimError(
-            f"{file.path}: a worker was killed, perhaps for lack of memory. --resume goes on."
-        ) from None
+        raise CatsimError(f"{file.path}: a worker was killed, perhaps for lack of memory. --resume goes on.") from None

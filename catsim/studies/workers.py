@@ -25,12 +25,8 @@ class Workers(NamedTuple):
 def local_workers(count: int) -> Iterator[Workers]:
     """loky starts them afresh, never by forking, and without running the caller's script again."""
     settings = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    settings["LOKY_MAX_MEMORY_LEAK_SIZE"] = (
-        "4e9"  # compiling alone can pass the default, and set off a restart
-    )
-    pool = loky.ProcessPoolExecutor(
-        count, timeout=60, initializer=_serve, initargs=(os.getpid(),), env=settings
-    )
+    settings["LOKY_MAX_MEMORY_LEAK_SIZE"] = "4e9"  # compiling alone can pass the default, and set off a restart
+    pool = loky.ProcessPoolExecutor(count, timeout=60, initializer=_serve, initargs=(os.getpid(),), env=settings)
     try:
         yield Workers(pool, lambda: count)
     finally:
@@ -42,9 +38,7 @@ def cluster_workers(address: str) -> Iterator[Workers]:
     try:
         from distributed import Client
     except ImportError:
-        raise CatsimError(
-            'A scheduler needs Dask. In a clone of catsim, run: pip install ".[cluster]"'
-        ) from None
+        raise CatsimError('A scheduler needs Dask. In a clone of catsim, run: pip install ".[cluster]"') from None
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -69,7 +63,5 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if (
-        os.getppid() == parent
-    ):  # on Windows a launcher can stand between; idle workers then end by their timeout
+    if os.getppid() == parent:  # on Windows a launcher can stand between; idle workers then end by their timeout
         threading.Thread(target=watch, daemon=True).start()

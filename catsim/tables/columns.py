@@ -15,9 +15,7 @@ def insert(connection: DuckDBPyConnection, table: str, columns: Columns, **const
     """Add rows by column name. Each constant goes in every row."""
     extra = "".join(f", ? AS {name}" for name in constants)
     with registered(connection, batch=columns):
-        connection.execute(
-            f"INSERT INTO {table} BY NAME SELECT *{extra} FROM batch", list(constants.values())
-        )
+        connection.execute(f"INSERT INTO {table} BY NAME SELECT *{extra} FROM batch", list(constants.values()))
 
 
 @contextmanager
@@ -31,9 +29,7 @@ def registered(connection: DuckDBPyConnection, **tables: Columns) -> Iterator[No
 
 
 def one_row(**values: Any) -> Columns:
-    return {
-        name: np.array([v], object if v is None or isinstance(v, str) else None) for name, v in values.items()
-    }
+    return {name: np.array([v], object if v is None or isinstance(v, str) else None) for name, v in values.items()}
 
 
 def joined(parts: Sequence[Columns]) -> Columns:
@@ -43,8 +39,6 @@ def joined(parts: Sequence[Columns]) -> Columns:
     filled = [(part, len(next(iter(part.values())))) for part in parts]
     names = dict.fromkeys(name for part in parts for name in part)
     return {
-        name: np.concatenate(
-            [part.get(name, np.full(rows * (name not in part), None)) for part, rows in filled]
-        )
+        name: np.concatenate([part.get(name, np.full(rows * (name not in part), None)) for part, rows in filled])
         for name in names
     }

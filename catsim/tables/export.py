@@ -73,9 +73,7 @@ def write(connection: "DuckDBPyConnection", query: str, path: Path, format: str)
         for number, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
     ]
     target = str(path).replace("'", "''")
-    connection.execute(
-        f"COPY (SELECT {', '.join(columns)} FROM (\n{query}\n)) TO '{target}' ({_OPTIONS[format]})"
-    )
+    connection.execute(f"COPY (SELECT {', '.join(columns)} FROM (\n{query}\n)) TO '{target}' ({_OPTIONS[format]})")
 
 
 def _safe(column: str, kind: str, format: str) -> str:

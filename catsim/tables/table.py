@@ -59,16 +59,13 @@ class Table:
     def to_html(self, most: int = 30) -> str:
         """The first `most` rows."""
         rows = self.rows[:most]
-        kinds = [
-            ' class="number"' * any(_is_number(row[k]) for row in rows) for k in range(len(self.columns))
-        ]
+        kinds = [' class="number"' * any(_is_number(row[k]) for row in rows) for k in range(len(self.columns))]
         head = "".join(
             f"<th{kind}>{escape(name).replace('_', '_<wbr>')}</th>"
             for name, kind in zip(self.columns, kinds, strict=True)
         )
         body = (
-            "".join(f"<td{kind}>{_cell(value)}</td>" for value, kind in zip(row, kinds, strict=True))
-            for row in rows
+            "".join(f"<td{kind}>{_cell(value)}</td>" for value, kind in zip(row, kinds, strict=True)) for row in rows
         )
         more = f"<p>Only the first {most:,} rows are shown.</p>" * (len(self) > most)
         lines = "".join(f"<tr>{row}</tr>" for row in body)

@@ -19,9 +19,7 @@ patterns = st.lists(st.tuples(st.floats(-8, 8), st.integers(0, 1)), min_size=1, 
 def test_abilities_match_catr(shared, estimator, column):
     answers = read_csv(shared / "rasch-reference/ability-patterns.csv")
     for case in read_csv(shared / "rasch-reference/ability-expected.csv"):
-        b, x = np.array(
-            [(row["b"], row["response"]) for row in answers if row["case"] == case["case"]], float
-        ).T
+        b, x = np.array([(row["b"], row["response"]) for row in answers if row["case"] == case["case"]], float).T
         expected = float(case[f"theta_{column}"]), float(case[f"se_{column}"])
         if abs(expected[0]) == 10:
             expected = math.copysign(math.inf, expected[0]), math.inf

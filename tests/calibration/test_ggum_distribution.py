@@ -13,9 +13,7 @@ BETA = ggum.BetaPrior(ggum.Beta(2, 3, 0.5, 3), ggum.Beta(2, 2, -2.5, 2.5), ggum.
 
 def from_beta(rng):
     shapes = (ITEMS, ITEMS, (ITEMS, 2))
-    return [
-        p.low + (p.high - p.low) * rng.beta(p.a, p.b, shape) for p, shape in zip(BETA, shapes, strict=True)
-    ]
+    return [p.low + (p.high - p.low) * rng.beta(p.a, p.b, shape) for p, shape in zip(BETA, shapes, strict=True)]
 
 
 def from_pooled(rng):
@@ -37,15 +35,7 @@ def from_pooled(rng):
 def features(alpha, delta, tau, mean, sd):
     """Quantities that reversing the scale leaves alone."""
     first, second = delta[..., 0], delta[..., 1]
-    return [
-        alpha[..., 0],
-        abs(first),
-        first * second,
-        tau[..., 0, 0],
-        tau[..., 1, 1],
-        mean[..., 1] * first,
-        sd[..., 1],
-    ]
+    return [alpha[..., 0], abs(first), first * second, tau[..., 0, 0], tau[..., 1, 1], mean[..., 1] * first, sd[..., 1]]
 
 
 def uniformity(draw_items, prior, replications=REPLICATIONS):
@@ -56,17 +46,13 @@ def uniformity(draw_items, prior, replications=REPLICATIONS):
         mean, sd = np.array([0, rng.normal(0, 1.5)]), np.array([1, rng.lognormal(0, 0.5)])
         matrix = ggum_answers(rng, rng.normal(mean[group], sd[group]), zip(*items, strict=True))
         sampling = ggum.Sampling(chains=1, draws=390)
-        fit = ggum.calibrate(
-            Responses.wide(matrix), group, categories=3, prior=prior, sampling=sampling, seed=seed
-        )
+        fit = ggum.calibrate(Responses.wide(matrix), group, categories=3, prior=prior, sampling=sampling, seed=seed)
         pairs = zip(features(**fit.draws), features(*items, mean, sd), strict=True)
         ranks.append([(drawn[0, ::10] < truth).sum() for drawn, truth in pairs])
     return min(chisquare(np.bincount(rank // 8, minlength=5)).pvalue for rank in np.array(ranks).T)
 
 
-@pytest.mark.parametrize(
-    ("draw_items", "prior"), [(from_beta, BETA), (from_pooled, "pooled")], ids=["beta", "pooled"]
-)
+@pytest.mark.parametrize(("draw_items", "prior"), [(from_beta, BETA), (from_pooled, "pooled")], ids=["beta", "pooled"])
 def test_ranks_are_uniform(draw_items, prior):
     assert uniformity(draw_items, prior) > 0.001
 

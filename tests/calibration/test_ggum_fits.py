@@ -21,9 +21,7 @@ def as_items(items):
 
 
 def rmse(fit, truth):
-    return [
-        np.sqrt(np.nanmean((found - true) ** 2)) for found, true in zip(fit.estimate[:3], truth, strict=True)
-    ]
+    return [np.sqrt(np.nanmean((found - true) ** 2)) for found, true in zip(fit.estimate[:3], truth, strict=True)]
 
 
 @pytest.fixture(scope="module")
@@ -41,11 +39,10 @@ def mixed():
     return matrix, group, theta, as_items(items)
 
 
-@pytest.mark.parametrize(
-    ("prior", "expected"), [("beta", [0.21, 0.39, 0.42]), ("pooled", [0.15, 0.16, 0.16])]
-)
+@pytest.mark.parametrize(("prior", "expected"), [("beta", [0.21, 0.39, 0.42]), ("pooled", [0.15, 0.16, 0.16])])
 def test_the_block_interlaced_file(shared, prior, expected):
-    matrix, truth = table(shared / "ggum/block-responses.csv"), table(shared / "ggum/block-true-items.csv", 1)
+    matrix = table(shared / "ggum/block-responses.csv")
+    truth = table(shared / "ggum/block-true-items.csv", 1)
     fit = ggum.calibrate(Responses.wide(matrix[:, 1:]), matrix[:, 0] - 1, prior=prior)
     assert rmse(fit, (truth[:, 0], truth[:, 1], truth[:, 2:5])) == pytest.approx(expected, abs=0.025)
     assert fit.converged and np.nanmax(fit.rhat.delta) <= 1.01 and np.nanmin(fit.ess.tau) >= 400
@@ -107,12 +104,10 @@ def test_a_bank_sets_the_scale_for_new_items(mixed, sign):
 
 def log_likelihoods(matrix, items, nodes):
     chances = (
-        np.log(ggum.probabilities(nodes, a, d, tau[np.isfinite(tau)])).T
-        for a, d, tau in zip(*items, strict=True)
+        np.log(ggum.probabilities(nodes, a, d, tau[np.isfinite(tau)])).T for a, d, tau in zip(*items, strict=True)
     )
     return sum(
-        np.where(x[:, None] >= 0, p[np.nan_to_num(x).astype(int)], 0)
-        for x, p in zip(matrix.T, chances, strict=True)
+        np.where(x[:, None] >= 0, p[np.nan_to_num(x).astype(int)], 0) for x, p in zip(matrix.T, chances, strict=True)
     )
 
 
@@ -136,14 +131,11 @@ def test_mml_and_its_errors_match_a_general_optimiser():
     best = minimize(loss, np.column_stack(truth).ravel(), method="L-BFGS-B", options={"ftol": 1e-14}).x
     steps = 1e-3 * np.eye(20)
     hessian = [
-        [(loss(best + a + b) - loss(best + a) - loss(best + b) + loss(best)) / 1e-6 for a in steps]
-        for b in steps
+        [(loss(best + a + b) - loss(best + a) - loss(best + b) + loss(best)) / 1e-6 for a in steps] for b in steps
     ]
     fit = ggum.calibrate(Responses.wide(matrix), method="mml")
     assert np.column_stack(fit.estimate[:3]).ravel() == pytest.approx(best, abs=0.005)
-    assert np.column_stack(fit.se[:3]).ravel() == pytest.approx(
-        np.diag(np.linalg.inv(hessian)) ** 0.5, rel=0.03
-    )
+    assert np.column_stack(fit.se[:3]).ravel() == pytest.approx(np.diag(np.linalg.inv(hessian)) ** 0.5, rel=0.03)
 
 
 @pytest.mark.parametrize(

@@ -28,12 +28,7 @@ def test_probabilities_match_60_digit_arithmetic(shared):
         assert found == pytest.approx(expected, rel=1e-12, abs=1e-300)
 
 
-@given(
-    st.floats(-300, 300),
-    st.floats(0.05, 6),
-    st.floats(-8, 8),
-    st.lists(st.floats(-10, 10), min_size=1, max_size=9),
-)
+@given(st.floats(-300, 300), st.floats(0.05, 6), st.floats(-8, 8), st.lists(st.floats(-10, 10), min_size=1, max_size=9))
 def test_probabilities_follow_the_formula(theta, alpha, delta, tau):
     assert ggum.probabilities(theta, alpha, delta, tau) == pytest.approx(
         by_the_book(theta, alpha, delta, tau), abs=1e-10
@@ -58,9 +53,7 @@ def messy(seed, prior, banked=False, persons=400, categories=(2, 2, 2, 2, 3, 10,
     return matrix, group, posterior, new_state(posterior, x, posterior.families.typical_spread)
 
 
-@pytest.mark.parametrize(
-    "design", [{}, {"persons": 4, "categories": (4,) * 1500}], ids=["shared pairs", "long form"]
-)
+@pytest.mark.parametrize("design", [{}, {"persons": 4, "categories": (4,) * 1500}], ids=["shared pairs", "long form"])
 def test_the_marginal_likelihood_matches_brute_force(design):
     matrix, group, posterior, state = messy(1, "beta", **design)
     assert bool(len(posterior.patterns.pairs)) == (not design)

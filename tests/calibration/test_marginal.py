@@ -24,7 +24,9 @@ def test_em_finds_the_maximum_that_a_general_optimiser_does(banked):
     matrix = sparse(rng, rng.normal(0.5 * group, 1 + 0.4 * group))
 
     def loss(point):
-        b, mean, sd = np.append(B[:banked], point[:-4]), point[-4:-2] * [bool(banked), 1], np.exp(point[-2:])
+        b = np.append(B[:banked], point[:-4])
+        mean = point[-4:-2] * [bool(banked), 1]
+        sd = np.exp(point[-2:])
         joint = (matrix == 1) @ log_expit(nodes - b[:, None]) + (matrix == 0) @ log_expit(b[:, None] - nodes)
         return -logsumexp(joint + norm.logpdf(nodes, mean[:, None], sd[:, None])[group], axis=1).sum()
 
@@ -49,10 +51,8 @@ def test_errors_are_as_large_as_their_ses_say_even_through_a_weak_link(method):
 
 def test_one_cycle_shrinks_toward_the_population_where_mem_does_not():
     rng = np.random.default_rng(3)
-    data, bank = (
-        Responses.wide(sparse(rng, rng.normal(1, 1, 20_000), np.append(B, [-1, 3]), 0)),
-        np.append(B, [np.nan] * 2),
-    )
+    data = Responses.wide(sparse(rng, rng.normal(1, 1, 20_000), np.append(B, [-1, 3]), 0))
+    bank = np.append(B, [np.nan] * 2)
     many, single = (rasch.fixed_item(data, bank, one_cycle=flag).b[-2:] for flag in (False, True))
     assert many == pytest.approx([-1, 3], abs=0.07) and single == pytest.approx(many, abs=0.07)
     assert not np.allclose(many, single, atol=1e-4)
@@ -80,9 +80,7 @@ def test_a_free_calibration_converges_despite_extreme_items():
     rng = np.random.default_rng(5)
     matrix = np.column_stack([sparse(rng, rng.normal(size=300)), np.ones((300, 3))])
     fit = rasch.free(Responses.wide(matrix))
-    assert fit.converged and fit.b[:10] == pytest.approx(
-        rasch.free(Responses.wide(matrix[:, :10])).b, abs=0.02
-    )
+    assert fit.converged and fit.b[:10] == pytest.approx(rasch.free(Responses.wide(matrix[:, :10])).b, abs=0.02)
 
 
 def test_data_without_a_link_are_refused():
@@ -104,10 +102,9 @@ def test_sound_items_fit_and_show_no_dif_though_groups_differ(method):
         if method == "marginal"
         else rasch.fixed_person(data, rng.normal(theta, se), se, group=group)
     )
-    statistics, dif = rasch.item_fit(data, fit.b, fit.abilities), rasch.dif(data, fit.b, fit.abilities, group)
-    assert np.mean([statistics.infit, statistics.outfit, statistics.slope], axis=1) == pytest.approx(
-        1, abs=0.05
-    )
+    statistics = rasch.item_fit(data, fit.b, fit.abilities)
+    dif = rasch.dif(data, fit.b, fit.abilities, group)
+    assert np.mean([statistics.infit, statistics.outfit, statistics.slope], axis=1) == pytest.approx(1, abs=0.05)
     for z in (statistics.slope_z, dif.size / dif.se):
         assert (z.mean(), z.std()) == pytest.approx((0, 1), abs=0.2)
 
@@ -120,11 +117,7 @@ def test_dif_and_a_flat_item_have_their_true_sizes():
     data, exact = Responses.wide(matrix), Abilities(theta, 0 * theta, own=False)
     b = rasch.fixed_person(data, theta, correction="none").b
     dif, statistics = rasch.dif(data, b, exact, group), rasch.item_fit(data, b, exact)
-    assert dif.size[:3, 0] == pytest.approx([0, 0.52, -0.9], abs=0.08) and dif.ets[:3, 0].tolist() == [
-        "A",
-        "B",
-        "C",
-    ]
+    assert dif.size[:3, 0] == pytest.approx([0, 0.52, -0.9], abs=0.08) and dif.ets[:3, 0].tolist() == ["A", "B", "C"]
     assert statistics.slope_z[3] < -20 and abs(statistics.slope_z[0]) < 3
     assert statistics.point_measure[0] == pytest.approx(np.corrcoef(theta, matrix[:, 0])[0, 1])
 
@@ -135,7 +128,5 @@ def test_abilities_scored_from_the_same_items_are_noticed():
     matrix = sparse(rng, theta, b, 0)
     new = Responses.wide(matrix[:, :10])
     for first, expected in (0, True), (10, False):
-        scored = rasch.fixed_person(
-            Responses.wide(matrix[:, first:]).transposed(), b[first:], correction="none"
-        )
+        scored = rasch.fixed_person(Responses.wide(matrix[:, first:]).transposed(), b[first:], correction="none")
         assert scored_from_these(new, B, scored.b) is expected

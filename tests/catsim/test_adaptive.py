@@ -73,17 +73,13 @@ def test_selection_follows_the_ml_estimate():
     bank, block = sit(20)
     for items, scores, provisional in sittings(block):
         for n in range(20, len(items), 7):
-            assert provisional[n] == pytest.approx(
-                ability(bank.true_b[items[:n]], scores[:n]).theta, abs=1e-3
-            )
+            assert provisional[n] == pytest.approx(ability(bank.true_b[items[:n]], scores[:n]).theta, abs=1e-3)
 
 
 def test_shares_of_90_5_5_are_met():
     bank, block = sit(bank__strands=3, test__strand_shares=[0.9, 0.05, 0.05])
     for items, _, _ in sittings(block):
-        assert np.bincount(bank.strand[items]) == pytest.approx(
-            len(items) * np.array([0.9, 0.05, 0.05]), abs=1
-        )
+        assert np.bincount(bank.strand[items]) == pytest.approx(len(items) * np.array([0.9, 0.05, 0.05]), abs=1)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)

@@ -78,18 +78,7 @@ def test_codes_that_fit_a_bank_either_way_are_not_guessed(tmp_path, matrix):
 
 def test_the_command_writes_a_bank_that_it_reads_back(tmp_path, matrix):
     wide(tmp_path / "a.csv", matrix)
-    options = [
-        "--group",
-        "group",
-        "--reference",
-        "b",
-        "--positive",
-        "Q1",
-        "--draws",
-        "50",
-        "--draws-output",
-        "d.npz",
-    ]
+    options = ["--group", "group", "--reference", "b", "--positive", "Q1", "--draws", "50", "--draws-output", "d.npz"]
     first = cli("calibrate", "ggum", "a.csv", *options, "--output", "bank.csv", cwd=tmp_path)
     assert "NOT CONVERGED: q1" in first.stderr and "group b has mean 0" in first.stderr
     arviz = pytest.importorskip("arviz")
@@ -97,17 +86,13 @@ def test_the_command_writes_a_bank_that_it_reads_back(tmp_path, matrix):
     second = cli("calibrate", "ggum", "a.csv", "--bank", "bank.csv", "--format", "json", cwd=tmp_path)
     items = json.loads(second.stdout)
     assert list(items[0])[:5] == ["item", "alpha", "alpha_se", "delta", "delta_se"]
-    assert [item["delta"] for item in items] == pytest.approx(
-        posterior["delta"].values.mean(axis=(0, 1)), abs=1e-4
-    )
+    assert [item["delta"] for item in items] == pytest.approx(posterior["delta"].values.mean(axis=(0, 1)), abs=1e-4)
     assert items[0]["delta"] > 0 and items[0]["flags"] == "banked"
     assert "never overwritten" in cli("calibrate", "ggum", "a.csv", "--output", "a.csv", cwd=tmp_path).stderr
 
 
 def test_a_ggum2004_bank_scores_people(shared):
-    result = catsim.calibrate_ggum(
-        shared / "ggum/ggum2004-responses.csv", bank=shared / "ggum/ggum2004-items.txt"
-    )
+    result = catsim.calibrate_ggum(shared / "ggum/ggum2004-responses.csv", bank=shared / "ggum/ggum2004-items.txt")
     fifth = next(row for row in result.items if row["item"] == "ITEM5")
     assert [fifth[name] for name in ("alpha", "delta", "tau_1", "tau_2", "tau_3")] == [
         1.35701141, 1.73671085, -1.63373756, -1.07559440, None

@@ -18,12 +18,8 @@ def ifile_columns(path, *names):
 
 def test_winsteps_2016_is_reproduced(shared):
     folder = shared / "winsteps-2016"
-    result = catsim.calibrate_rasch(
-        folder / "lsat-responses.csv", persons=folder / "lsat-pfile.txt", correction="none"
-    )
-    expected = ifile_columns(
-        folder / "lsat-ifile.txt", "MEASURE", "MODLSE", "IN.MSQ", "OUT.MS", "IN.ZST", "OUT.ZS"
-    )
+    result = catsim.calibrate_rasch(folder / "lsat-responses.csv", persons=folder / "lsat-pfile.txt", correction="none")
+    expected = ifile_columns(folder / "lsat-ifile.txt", "MEASURE", "MODLSE", "IN.MSQ", "OUT.MS", "IN.ZST", "OUT.ZS")
     for name, values in zip(("b", "se", "infit", "outfit", "infit_z", "outfit_z"), expected, strict=True):
         assert result.items[name] == pytest.approx(values, abs=0.06 if name.endswith("_z") else 0.01)
     assert "Left out 301 persons with extreme scores (1,505 responses)." in result.notes
@@ -37,8 +33,7 @@ def test_full_applies_only_what_is_valid(shared):
     assert "have no SEs" in " ".join(catsim.calibrate_rasch(long, persons=long).notes)
     plain = catsim.calibrate_rasch(long, persons=long, correction="none").items
     expected = {
-        row["item"]: float(row["b_adj03"])
-        for row in read_csv(shared / "rasch-reference/fixed-person-expected.csv")
+        row["item"]: float(row["b_adj03"]) for row in read_csv(shared / "rasch-reference/fixed-person-expected.csv")
     }
     assert dict(zip(plain["item"], plain["b"], strict=True)) == pytest.approx(expected, abs=1e-6)
 
@@ -49,18 +44,14 @@ def test_winsteps_2026_is_reproduced_at_its_anchors(shared, bank):
     result = catsim.calibrate_rasch(folder / "responses.dat", bank=folder / bank)
     expected = ifile_columns(folder / "ifile.txt", "MEASURE", "MODLSE", "IN.MSQ", "OUTMSQ", "INZSTD", "DISPL")
     for name, values in zip(("b", "se", "infit", "outfit", "infit_z", "displacement"), expected, strict=True):
-        assert result.items[name] == pytest.approx(
-            values, abs=0.03 if name in ("infit_z", "displacement") else 0.01
-        )
+        assert result.items[name] == pytest.approx(values, abs=0.03 if name in ("infit_z", "displacement") else 0.01)
     persons = read_persons(folder / "pfile-first-12.txt")
     assert result.persons["theta"][:12] == pytest.approx(persons.value, abs=0.01)
     assert persons.names[0] == "P001" and persons.extreme.tolist()[:3] == [True, True, False]
 
 
 def test_a_3pl_bank_is_refused_by_name(shared):
-    with pytest.raises(
-        catsim.CatsimError, match=r"tcals-3pl.txt, row 2: this is not a Rasch bank: a is 2.225"
-    ):
+    with pytest.raises(catsim.CatsimError, match=r"tcals-3pl.txt, row 2: this is not a Rasch bank: a is 2.225"):
         read_bank(shared / "banks/tcals-3pl.txt")
 
 
@@ -121,9 +112,9 @@ def test_a_scenario_takes_its_pools_and_people_from_files(exported, simulate, tm
         ("007", -0.5),
         ("</script>", 1.5),
     ]
-    assert one(
-        database, "SELECT count(DISTINCT true_theta), avg(true_theta) FROM examinees"
-    ) == pytest.approx((2, 1.25), abs=0.1)
+    assert one(database, "SELECT count(DISTINCT true_theta), avg(true_theta) FROM examinees") == pytest.approx(
+        (2, 1.25), abs=0.1
+    )
     strands = "SELECT min(strand), count(DISTINCT strand) FROM items WHERE role = 'operational'"
     assert one(database, strands) == ("area 1", 8)
     assert seed150(bank__file=str(exported[1] / "bank.csv")).bank.contents == scenario.bank.contents
@@ -132,9 +123,7 @@ def test_a_scenario_takes_its_pools_and_people_from_files(exported, simulate, tm
 @pytest.mark.parametrize("shape", ["skewed", "two humps"])
 def test_full_covers_after_20_items_in_an_odd_population(tmp_path, shape):
     rng = np.random.default_rng(1)
-    theta = (
-        rng.gamma(2, 0.6, 5000) - 1.2 if shape == "skewed" else rng.normal(rng.choice([-1, 1], 5000), 0.35)
-    )
+    theta = rng.gamma(2, 0.6, 5000) - 1.2 if shape == "skewed" else rng.normal(rng.choice([-1, 1], 5000), 0.35)
     (tmp_path / "people.csv").write_text("\n".join(["theta", *map(str, theta)]))
     changes = {"population__file": str(tmp_path / "people.csv"), "test": {"min_items": 20, "max_items": 20}}
     database = catsim.study(small(3000, **changes, study__replications=30), tmp_path / "a.duckdb", workers=1)
@@ -152,26 +141,12 @@ def test_the_command_reports_dif_and_writes_safe_files(tmp_path):
         csv.writer(file).writerows([header, *rows])
 
     result = cli(
-        "calibrate",
-        "rasch",
-        "a.csv",
-        "--group",
-        "sex",
-        "--format",
-        "json",
-        "--dif-output",
-        "dif.csv",
-        cwd=tmp_path,
+        "calibrate", "rasch", "a.csv", "--group", "sex", "--format", "json", "--dif-output", "dif.csv", cwd=tmp_path
     )
     first, *others = json.loads(result.stdout)
     assert list(first)[:4] == ["item", "b", "se", "valid_cases"] and len(others) == 11
-    assert (first["dif_class"], first["flags"]) == ("C", "DIF") and {row["dif_class"] for row in others} == {
-        "A"
-    }
-    assert (
-        "Not read as items: Total" in result.stderr
-        and "origin is the mean ability of group 0" in result.stderr
-    )
+    assert (first["dif_class"], first["flags"]) == ("C", "DIF") and {row["dif_class"] for row in others} == {"A"}
+    assert "Not read as items: Total" in result.stderr and "origin is the mean ability of group 0" in result.stderr
     assert read_csv(tmp_path / "dif.csv")[0]["item"] == "'=cmd()"
 
     assert "Sex, Total" in cli("calibrate", "rasch", "a.csv", "--output", "items.anc", cwd=tmp_path).stderr
@@ -184,19 +159,16 @@ def test_the_command_reports_dif_and_writes_safe_files(tmp_path):
 
 @pytest.mark.parametrize("given", ["bank", "persons"])
 def test_full_is_unbiased_after_a_fixed_form_that_is_too_easy(tmp_path, given):
-    rng, banked, new = np.random.default_rng(1), np.linspace(-1.5, 1.5, 20), np.array([-1.0, 0, 1, 2])
+    rng = np.random.default_rng(1)
+    banked = np.linspace(-1.5, 1.5, 20)
+    new = np.array([-1.0, 0, 1, 2])
     matrix = rng.random((40_000, 24)) < expit(rng.normal(1, 1, (40_000, 1)) - np.append(banked, new))
     names = [f"q{j}" for j in range(24)]
     np.savetxt(tmp_path / "a.csv", matrix, "%d", ",", header=",".join(names), comments="")
     (tmp_path / "bank.csv").write_text("item,b\n" + "".join(f"q{j},{b}\n" for j, b in enumerate(banked)))
     scored = rasch.fixed_person(Responses.wide(matrix[:, :20]).transposed(), banked, correction="none")
     np.savetxt(
-        tmp_path / "persons.csv",
-        np.column_stack([scored.b, scored.se]),
-        "%.4f",
-        ",",
-        header="theta,se",
-        comments="",
+        tmp_path / "persons.csv", np.column_stack([scored.b, scored.se]), "%.4f", ",", header="theta,se", comments=""
     )
     layout = catsim.Layout(items=names[20 * (given == "persons") :])
     items = catsim.calibrate_rasch(

@@ -23,18 +23,13 @@ def blocks(page, language):
 def commands(group, prefix="catsim"):
     for name, command in group.commands.items():
         yield from (
-            commands(command, f"{prefix} {name}")
-            if hasattr(command, "commands")
-            else [(f"{prefix} {name}", command)]
+            commands(command, f"{prefix} {name}") if hasattr(command, "commands") else [(f"{prefix} {name}", command)]
         )
 
 
 def test_every_command_and_option_is_documented():
     for name, command in commands(typer.main.get_command(app)):
-        for word in [
-            name,
-            *(flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")),
-        ]:
+        for word in [name, *(flag for parameter in command.params for flag in parameter.opts if flag.startswith("--"))]:
             assert re.search(f"`{word}[ `]", PAGES["commands"]), word
 
 

@@ -27,11 +27,7 @@ WHOLE = """SELECT coalesce(bool_and(n IS NOT DISTINCT FROM test_length + 15), tr
 def start(arguments, folder, **options):
     """A command in a process group of its own, once its database exists."""
     process = subprocess.Popen(
-        [*CATSIM, *arguments, "--db", "a.duckdb"],
-        cwd=folder,
-        start_new_session=True,
-        stderr=subprocess.PIPE,
-        **options,
+        [*CATSIM, *arguments, "--db", "a.duckdb"], cwd=folder, start_new_session=True, stderr=subprocess.PIPE, **options
     )
     while not (folder / "a.duckdb").exists() and process.poll() is None:
         time.sleep(0.01)
@@ -71,15 +67,11 @@ def test_a_full_disk_gives_a_message_and_damages_nothing(paper_run, tmp_path, me
     import resource
 
     process = start(
-        LONG,
-        tmp_path,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (int(megabytes * 2**20),) * 2),
+        LONG, tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (int(megabytes * 2**20),) * 2)
     )
     errors = process.communicate(timeout=60)[1].decode()
     assert process.returncode == 1 and errors.startswith("Error: a.duckdb") and errors.count("\n") == 1
-    assert (
-        not list(tmp_path.iterdir()) if megabytes < 1 else one(catsim.Database(tmp_path / "a.duckdb"), WHOLE)
-    )
+    assert not list(tmp_path.iterdir()) if megabytes < 1 else one(catsim.Database(tmp_path / "a.duckdb"), WHOLE)
 
 
 def test_a_locked_database_and_a_folder_that_cannot_be_written(paper_run, tmp_path):
@@ -96,9 +88,7 @@ def test_two_runs_at_once_get_two_files_on_a_console_that_is_not_utf_8(tmp_path)
     (folder := tmp_path / "it's a földer").mkdir()
     command = [*CATSIM, *SHORT, "--set", 'population={groups=[{name="θ",share=1}]}']
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
-    processes = [
-        subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) for _ in range(2)
-    ]
+    processes = [subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
     assert sorted(path.name for path in (folder / "runs").iterdir()) == ["0001.duckdb", "0002.duckdb"]
     assert subprocess.check_output(
@@ -110,14 +100,13 @@ def test_compiled_code_is_never_stale_and_needs_no_writable_home(tmp_path):
     shutil.copytree(ROOT / "calibration", tmp_path / "calibration")
     (tmp_path / "calibration/inner.py").write_text("FACTOR = 2\n")
     (tmp_path / "calibration/outer.py").write_text(
-        "from calibration.compiled import kernel\nfrom calibration.inner import FACTOR\n@kernel\ndef f(): return FACTOR\n"
+        "from calibration.compiled import kernel\nfrom calibration.inner import FACTOR\n"
+        "@kernel\ndef f(): return FACTOR\n"
     )
 
     def answer(cache):
         command = [sys.executable, "-B", "-c", "from calibration.outer import f; print(f())"]
-        return int(
-            subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"NUMBA_CACHE_DIR": str(cache)})
-        )
+        return int(subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"NUMBA_CACHE_DIR": str(cache)}))
 
     assert answer(tmp_path / "cache") == 2 and list((tmp_path / "cache").rglob("*.nbc"))
     (tmp_path / "calibration/inner.py").write_text("FACTOR = 3\n")
@@ -147,7 +136,8 @@ def test_absurd_numbers_are_refused_by_name(value):
     scenario = catsim.load(ROOT / "scenarios/rolling_programme.toml")
     settings = scenario.model_dump(mode="json")
     for key in numeric_keys(settings):
-        section, name = key.split(".")[0], next(part for part in key.split(".")[::-1] if not part.isdigit())
+        section = key.split(".")[0]
+        name = next(part for part in key.split(".")[::-1] if not part.isdigit())
         with pytest.raises(catsim.CatsimError, match=name):
             catsim.load(scenario, {section: settings[section], key: value})
 
@@ -172,20 +162,14 @@ SCENARIOS = st.fixed_dictionaries(
                 "cut_score": logits,
                 "randomesque": st.integers(1, 50),
             },
-            optional={
-                "estimator": st.sampled_from(["wle", "eap"]),
-                "prior": st.fixed_dictionaries({"mean": logits}),
-            },
+            optional={"estimator": st.sampled_from(["wle", "eap"]), "prior": st.fixed_dictionaries({"mean": logits})},
         ),
         "field_test": st.fixed_dictionaries(
             {"size": st.integers(3, 9), "per_examinee": st.integers(1, 3), "difficulty": spreads},
             optional={"seeding": st.sampled_from(["balanced", "precision"])},
         ),
         "operations": st.fixed_dictionaries(
-            {
-                "end": st.sampled_from(["2027-01-04", "2027-04-02"]),
-                "arrivals_per_day": st.sampled_from([0.5, 3]),
-            },
+            {"end": st.sampled_from(["2027-01-04", "2027-04-02"]), "arrivals_per_day": st.sampled_from([0.5, 3])},
             optional={"seats": st.just(1), "examinees": st.integers(1, 99)},
         ),
         "calibration": st.fixed_dictionaries(
@@ -201,13 +185,9 @@ SCENARIOS = st.fixed_dictionaries(
             {"live": st.integers(3, 5), "written_per_month": st.integers(0, 3), "promote": st.booleans()}
         ),
         "repeaters": st.just({"wait_days": 1}),
-        "behaviour": some(
-            rapid_guessers=rates, time_limit_minutes=st.sampled_from([1, 5]), fatigue=st.just(5)
-        ),
+        "behaviour": some(rapid_guessers=rates, time_limit_minutes=st.sampled_from([1, 5]), fatigue=st.just(5)),
         "validity": some(
-            min_seconds=st.sampled_from([5, 3600]),
-            first_attempts_only=st.just(True),
-            finishers_only=st.just(True),
+            min_seconds=st.sampled_from([5, 3600]), first_attempts_only=st.just(True), finishers_only=st.just(True)
         ),
         "flaws": some(miskeyed=rates, flat=rates),
         "screens": st.just({}),
@@ -226,7 +206,8 @@ def test_any_scenario_that_validates_runs_with_its_invariants_intact(simulate, s
         assume(False)
     database, each = simulate(scenario), scenario.field_test.per_examinee
     broken = f"""SELECT count(*) FROM examinees FULL JOIN (
-            SELECT examinee_id, count(*) AS n, count(DISTINCT item_id) AS items, count(*) FILTER (is_field_test) AS seeded
+            SELECT examinee_id, count(*) AS n, count(DISTINCT item_id) AS items,
+                count(*) FILTER (is_field_test) AS seeded
             FROM responses GROUP BY 1) USING (examinee_id)
         WHERE NOT coalesce(n = test_length + {each} AND items = n AND seeded = {each} AND isfinite(theta) AND se > 0
             AND arrived_at <= started_at AND started_at < finished_at, false)"""

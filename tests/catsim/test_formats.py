@@ -68,14 +68,7 @@ def test_a_file_as_people_save_it_reads_the_same(save, text, variant):
 
 def test_workbooks_and_parquet(save, tmp_path):
     book = openpyxl.Workbook()
-    for row in [
-        ["Spring"],
-        [],
-        ["id", "q1", "q2", "q3"],
-        ["007", 1, 0, None],
-        [7, 0, 1, 1],
-        ["José", None, 1.0, 0],
-    ]:
+    for row in [["Spring"], [], ["id", "q1", "q2", "q3"], ["007", 1, 0, None], [7, 0, 1, 1], ["José", None, 1.0, 0]]:
         book.active.append(row)
     book.save(tmp_path / "a.xlsx")
     duckdb.read_csv(str(save(LONG)), dtype={"id": "VARCHAR"}).write_parquet(str(tmp_path / "a[1].parquet"))
@@ -84,16 +77,12 @@ def test_workbooks_and_parquet(save, tmp_path):
 
 def test_flags_name_columns_codes_and_items(save):
     assert (
-        triples(
-            save(LONG.replace("id,item,resp", "a,b,c")), columns={"person": "a", "item": "b", "score": "c"}
-        )
+        triples(save(LONG.replace("id,item,resp", "a,b,c")), columns={"person": "a", "item": "b", "score": "c"})
         == EXPECTED
     )
     assert triples(save(WIDE.replace(",,", ",-99,")), missing=["-99"]) == EXPECTED
     for text in (WIDE, LONG):
-        assert triples(save(text), items=["Q*"], drop=["q3"]) == {
-            cell for cell in EXPECTED if cell[1] != "q3"
-        }
+        assert triples(save(text), items=["Q*"], drop=["q3"]) == {cell for cell in EXPECTED if cell[1] != "q3"}
 
 
 def test_columns_that_are_not_items_are_named(save):

@@ -30,8 +30,7 @@ def rolling(**changes):
         "bank.size": 400,
     }
     return load(
-        ROOT / "scenarios/rolling_programme.toml",
-        smaller | {k.replace("__", "."): v for k, v in changes.items()},
+        ROOT / "scenarios/rolling_programme.toml", smaller | {k.replace("__", "."): v for k, v in changes.items()}
     )
 
 
@@ -68,12 +67,9 @@ def test_items_pass_through_the_funnel_in_order(programme):
         ["written", "seeded", "survived", "withdrawn", "promoted", "retired"],
         ["written", "seeded", "rejected", "withdrawn"],
     )
-    assert len(rows) == 120 + 13 * 80 and all(
-        any(story == path[: len(story)] for path in paths) for story in rows
-    )
+    assert len(rows) == 120 + 13 * 80 and all(any(story == path[: len(story)] for path in paths) for story in rows)
     counts = one(
-        programme,
-        "SELECT sum(written), sum(seeded), sum(calibrated), sum(survived), sum(promoted) FROM funnel",
+        programme, "SELECT sum(written), sum(seeded), sum(calibrated), sum(survived), sum(promoted) FROM funnel"
     )
     assert (
         list(counts) == sorted(counts, reverse=True)
@@ -96,20 +92,17 @@ def test_an_item_is_calibrated_a_turnaround_after_its_threshold_on_all_its_cases
 def test_only_live_items_are_seeded_and_only_banked_ones_scored(programme):
     outside = """SELECT count(*) FROM responses JOIN examinees USING (examinee_id)
         JOIN (PIVOT events
-        ON event IN ('seeded', 'withdrawn', 'promoted', 'retired') USING min(occurred_at) GROUP BY item_id) USING (item_id)
+        ON event IN ('seeded', 'withdrawn', 'promoted', 'retired')
+        USING min(occurred_at) GROUP BY item_id) USING (item_id)
         WHERE if(is_field_test, started_at < seeded OR started_at >= withdrawn,
             started_at < coalesce(promoted, if(seeded ISNULL, started_at, 'infinity')) OR started_at >= retired)"""
     assert one(programme, outside) == 0
 
 
 def test_banking_miskeyed_items_shows_as_drift_from_true_ability(simulate):
-    database = simulate(
-        rolling(flaws={"miskeyed": 0.5}, screens=None, behaviour={}, operations__end="2027-12-31")
-    )
+    database = simulate(rolling(flaws={"miskeyed": 0.5}, screens=None, behaviour={}, operations__end="2027-12-31"))
     near_cut = "FROM examinees WHERE abs(true_theta + 0.55) < 0.25 AND finished_at > '2027-09-01'"
-    scored, rescored = one(
-        database, f"SELECT avg(theta - true_theta), avg(rescored_theta - true_theta) {near_cut}"
-    )
+    scored, rescored = one(database, f"SELECT avg(theta - true_theta), avg(rescored_theta - true_theta) {near_cut}")
     assert scored > 0.15 and abs(rescored) < 0.06
 
 
@@ -129,8 +122,7 @@ def test_drift_is_the_effect_of_the_banked_errors(simulate):
     )
     changed = 1e4 * np.mean((theta >= -0.55) != (rescored >= -0.55))
     assert (
-        one(programme, "SELECT changed_per_10000 FROM drift WHERE year = 2") == pytest.approx(changed)
-        and changed > 0
+        one(programme, "SELECT changed_per_10000 FROM drift WHERE year = 2") == pytest.approx(changed) and changed > 0
     )
 
 
@@ -150,9 +142,10 @@ def test_repeaters_are_those_who_failed_after_their_wait(programme):
         pytest.approx(0.1),
         0,
     )
-    assert one(
-        programme, f"SELECT bool_and(invalid_reason = 'repeater'), max(attempt) {SEEDED} AND attempt > 1"
-    ) == (True, 3)
+    assert one(programme, f"SELECT bool_and(invalid_reason = 'repeater'), max(attempt) {SEEDED} AND attempt > 1") == (
+        True,
+        3,
+    )
 
 
 def test_a_living_programme_is_the_same_at_any_block_size(simulate, monkeypatch):
@@ -165,9 +158,7 @@ def test_a_living_programme_is_the_same_at_any_block_size(simulate, monkeypatch)
 
 
 def test_no_policy_reads_a_true_parameter():
-    scenario = rolling(
-        operations__end="2027-03-31", field_test__seeding="precision", calibration__target_se=0.4
-    )
+    scenario = rolling(operations__end="2027-03-31", field_test__seeding="precision", calibration__target_se=0.4)
     pools, streams = build_pools(scenario), Streams(1)
 
     def hidden(value):
@@ -204,17 +195,15 @@ def test_no_policy_reads_a_true_parameter():
 def test_rapid_guesses_are_at_chance_and_rules_remove_them(simulate):
     behaviour = {"rapid_guessers": 0.2, "rapid_rate": 0.5}
     database = simulate(small(4000, behaviour=behaviour, validity={"min_seconds": 4}))
-    assert one(
-        database, f"SELECT count(*) / 60000, avg(score) {SEEDED} AND invalid_reason = 'rapid'"
-    ) == pytest.approx((0.1, 0.25), abs=0.015)
+    assert one(database, f"SELECT count(*) / 60000, avg(score) {SEEDED} AND invalid_reason = 'rapid'") == pytest.approx(
+        (0.1, 0.25), abs=0.015
+    )
     strict = small(4000, behaviour=behaviour, validity={"min_seconds": 4, "max_rapid_share": 0.1})
     assert one(simulate(strict), "SELECT invalid_reason, share FROM invalid_cases") == (
         "disengaged",
         pytest.approx(0.2, abs=0.02),
     )
-    assert catsim.plan(strict, valid_cases=[1000]).table["balanced_examinees"][0] == pytest.approx(
-        13_100, rel=0.03
-    )
+    assert catsim.plan(strict, valid_cases=[1000]).table["balanced_examinees"][0] == pytest.approx(13_100, rel=0.03)
 
 
 def test_the_share_who_run_out_of_time_is_the_lognormals(simulate):
@@ -236,11 +225,7 @@ def test_the_share_who_run_out_of_time_is_the_lognormals(simulate):
 
 
 def test_bias_by_slot_rises_at_the_rate_of_fatigue(simulate):
-    changes = {
-        "test": {"min_items": 60, "max_items": 60},
-        "behaviour__fatigue": 1,
-        "field_test__positions": [11, 70],
-    }
+    changes = {"test": {"min_items": 60, "max_items": 60}, "behaviour__fatigue": 1, "field_test__positions": [11, 70]}
     position, bias = columns(simulate(small(10_000, **changes)), "SELECT position, bias FROM position_bias")
     assert (position.min(), position.max()) == (11, 70)
     assert np.polyfit(position, bias, 1)[0] == pytest.approx(0.01, rel=0.12)
@@ -249,9 +234,7 @@ def test_bias_by_slot_rises_at_the_rate_of_fatigue(simulate):
 def test_flawed_items_answer_by_their_formulas(simulate):
     flaws = {"miskeyed": 0.2, "flat": 0.2, "guessable": 0.2, "dif": 0.2}
     database = simulate(small(6000, population=TWO_GROUPS, flaws=flaws))
-    assert set(
-        database.sql("SELECT count(*) AS n FROM items WHERE role = 'field_test' GROUP BY flaw")["n"]
-    ) == {30}
+    assert set(database.sql("SELECT count(*) AS n FROM items WHERE role = 'field_test' GROUP BY flaw")["n"]) == {30}
     flaw, theta, b, focal, score = columns(
         database, f"SELECT coalesce(flaw, ''), true_theta, true_b, group_name = 'b', score {SEEDED}"
     )

@@ -40,11 +40,11 @@ def test_what_the_papers_sample_sizes_give():
 
 
 @pytest.mark.parametrize("balanced", [False, True])
-@pytest.mark.parametrize(
-    ("pool", "each", "invalid"), [(2, 1, 0), (20, 3, 0), (20, 3, 0.3), (10, 8, 0.4), (5, 5, 0.2)]
-)
+@pytest.mark.parametrize(("pool", "each", "invalid"), [(2, 1, 0), (20, 3, 0), (20, 3, 0.3), (10, 8, 0.4), (5, 5, 0.2)])
 def test_assurance_matches_the_seeding_policies(pool, each, invalid, balanced):
-    design, rng, needed = Design(pool, each / pool, invalid, balanced), np.random.default_rng(1), []
+    design = Design(pool, each / pool, invalid, balanced)
+    rng = np.random.default_rng(1)
+    needed = []
     for key in range(500):
         policy = (BalancedSeeding if balanced else RandomSeeding)(key << 20)
         policy.publish(np.arange(pool, dtype=np.int32))
@@ -101,14 +101,7 @@ def test_an_anchor_design_needs_its_smallest_group_filled(simulate):
 
 @pytest.mark.parametrize(
     "settings",
-    [
-        {"pool": None},
-        {"per_examinee": 11},
-        {"assurance": 95},
-        {"se": math.nan},
-        {"valid_cases": [0]},
-        {"invalid": 1},
-    ],
+    [{"pool": None}, {"per_examinee": 11}, {"assurance": 95}, {"se": math.nan}, {"valid_cases": [0]}, {"invalid": 1}],
 )
 def test_bad_settings_are_refused(settings):
     with pytest.raises(catsim.CatsimError):

@@ -17,12 +17,7 @@ def visit():
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on the PATH")
-    quiet = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--disable-quic",
-    ]
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium, args=quiet)
 
@@ -32,9 +27,7 @@ def visit():
             page.on("pageerror", faults.append)
             page.on(
                 "request",
-                lambda request: (
-                    request.url.startswith(("file:", "data:", "blob:")) or faults.append(request.url)
-                ),
+                lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request.url),
             )
             page.goto(path.as_uri())
             page.wait_for_function(
@@ -66,11 +59,7 @@ def test_a_run(visit, paper_run, tmp_path):
 
 
 def test_a_rolling_programme_and_its_scenario(visit, simulate, tmp_path):
-    changes = {
-        "operations.end": "2027-08-01",
-        "operations.arrivals_per_day": 30,
-        "calibration.valid_cases": 40,
-    }
+    changes = {"operations.end": "2027-08-01", "operations.arrivals_per_day": 30, "calibration.valid_cases": 40}
     scenario = catsim.load(ROOT / "scenarios/rolling_programme.toml", changes)
     page = visit(catsim.report(simulate(scenario), tmp_path / "a.html"))
     assert {"The funnel", "Drift", "Screens"} < set(headings(page))
@@ -105,15 +94,7 @@ def test_an_items_name_is_shown_as_text(visit, tmp_path, model):
     rng = np.random.default_rng(1)
     matrix = ggum_answers(rng, rng.normal(size=100), tidy_items(rng, [2] * 6))
     np.savetxt(tmp_path / "a.csv", matrix, "%d", ",", header=f"{NASTY},b,c,d,e,f", comments="")
-    cli(
-        "calibrate",
-        model,
-        "a.csv",
-        "--report",
-        "a.html",
-        *["--draws", "30"] * (model == "ggum"),
-        cwd=tmp_path,
-    )
+    cli("calibrate", model, "a.csv", "--report", "a.html", *["--draws", "30"] * (model == "ggum"), cwd=tmp_path)
     assert NASTY in visit(tmp_path / "a.html").locator("td").all_inner_texts()
 
 

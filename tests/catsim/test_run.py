@@ -58,9 +58,7 @@ def test_what_sql_shows_is_what_was_calibrated(simulate, correction):
     )
     theta, se = columns(database, "SELECT theta, se FROM examinees ORDER BY examinee_id")
     fit = fixed_person(Responses.long(person, item, score), theta, se, correction)
-    b, error, extreme = columns(
-        database, "SELECT estimate, se, flag IS NOT NULL FROM estimates ORDER BY item_id"
-    )
+    b, error, extreme = columns(database, "SELECT estimate, se, flag IS NOT NULL FROM estimates ORDER BY item_id")
     assert np.allclose([b, error, extreme], [fit.b, fit.se, fit.extreme])
 
 
@@ -76,9 +74,7 @@ def test_the_default_correction_is_unbiased_after_a_short_test(simulate, estimat
 def test_ten_items_in_a_wide_population_do_not_shrink_the_scale(simulate, estimator):
     test = {"min_items": 10, "max_items": 10, "estimator": estimator}
     database = simulate(small(20_000, test=test, population__sd=1.5, field_test__per_examinee=30))
-    assert one(database, "SELECT regr_slope(estimate, true_value) FROM estimates") == pytest.approx(
-        1, abs=0.015
-    )
+    assert one(database, "SELECT regr_slope(estimate, true_value) FROM estimates") == pytest.approx(1, abs=0.015)
 
 
 @pytest.mark.parametrize("seeding", ["random", "balanced"])
@@ -92,9 +88,7 @@ def test_the_same_seed_gives_the_same_tables_at_any_block_size(simulate, monkeyp
 
 
 def test_seeding_never_alters_the_scored_test_but_the_seed_does(simulate):
-    scored = (
-        "SELECT examinee_id, item_id, position, score FROM responses WHERE NOT is_field_test ORDER BY 1, 3"
-    )
+    scored = "SELECT examinee_id, item_id, position, score FROM responses WHERE NOT is_field_test ORDER BY 1, 3"
     plain = simulate(small(50)).sql(scored)
     assert simulate(small(50, field_test__seeding="balanced")).sql(scored) == plain
     assert simulate(small(50, seed=1)).sql(scored) != plain
@@ -103,19 +97,13 @@ def test_seeding_never_alters_the_scored_test_but_the_seed_does(simulate):
 def test_a_headcount_ends_with_one_calibration_of_everybody(simulate):
     query = "SELECT threshold, examinees FROM calibrations"
     balanced = {"field_test__seeding": "balanced", "operations__seats": 1}
-    assert simulate(small(35, **balanced, calibration__valid_cases=[2, 9])).sql(query).rows == [
-        (2, 20),
-        (None, 35),
-    ]
+    assert simulate(small(35, **balanced, calibration__valid_cases=[2, 9])).sql(query).rows == [(2, 20), (None, 35)]
     assert simulate(small(20, **balanced, calibration__valid_cases=[2])).sql(query).rows == [(2, 20)]
 
 
 def test_one_examinee_runs(simulate):
     database = simulate(small(1))
-    assert one(database, "SELECT count(estimate), count(*) FILTER (flag = 'no cases') FROM estimates") == (
-        15,
-        135,
-    )
+    assert one(database, "SELECT count(estimate), count(*) FILTER (flag = 'no cases') FROM estimates") == (15, 135)
 
 
 def test_one_item_runs(simulate):
@@ -134,10 +122,7 @@ def test_views_agree_with_the_tables(paper_run):
     examinees = one(paper_run, "SELECT count(*) FROM examinees")
     last_day = "SELECT examinees, min_valid_cases, mean_valid_cases FROM progress ORDER BY day DESC LIMIT 1"
     assert one(paper_run, last_day) == pytest.approx((examinees, 1000, examinees / 10))
-    assert one(paper_run, "SELECT min(valid_cases), sum(responses) FROM valid_cases") == (
-        1000,
-        15 * examinees,
-    )
+    assert one(paper_run, "SELECT min(valid_cases), sum(responses) FROM valid_cases") == (1000, 15 * examinees)
     assert one(paper_run, "SELECT sum(rate) FROM exposure WHERE role = 'field_test'") == pytest.approx(15)
     true, passed = columns(paper_run, "SELECT true_theta, passed FROM examinees")
     rates = one(paper_run, "SELECT accuracy, false_pass_rate FROM decision_accuracy")

@@ -70,12 +70,7 @@ def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
 
 def test_a_change_is_toml_or_a_bare_word():
     texts = ["a.b=3", "a=[1, 2]", "a=balanced", 'a="x=y"']
-    assert [parse_change(text) for text in texts] == [
-        ("a.b", 3),
-        ("a", [1, 2]),
-        ("a", "balanced"),
-        ("a", "x=y"),
-    ]
+    assert [parse_change(text) for text in texts] == [("a.b", 3), ("a", [1, 2]), ("a", "balanced"), ("a", "x=y")]
 
 
 def test_a_change_can_be_a_bare_list_or_nothing():

@@ -8,9 +8,7 @@ from catsim.programme.seeding import BalancedSeeding, RandomSeeding
 
 def seeded(policy, size, each, examinees):
     policy.publish(np.arange(size, dtype=np.int32))
-    return np.array(
-        [policy.choose(examinee, 0, np.zeros(each), np.arange(each)) for examinee in range(examinees)]
-    )
+    return np.array([policy.choose(examinee, 0, np.zeros(each), np.arange(each)) for examinee in range(examinees)])
 
 
 @given(st.integers(1, 30), st.integers(0, 30), st.integers(0, 2**62))

@@ -27,12 +27,12 @@ def test_anchor_designs_share_what_they_should(design, groups, anchors, own):
 
 
 @pytest.mark.parametrize(
-    ("design", "size", "shared_items"),
-    [("standard", 50, 10), ("common-item", 50, 5), ("block-interlaced", 45, 15)],
+    ("design", "size", "shared_items"), [("standard", 50, 10), ("common-item", 50, 5), ("block-interlaced", 45, 15)]
 )
 def test_the_papers_designs_span_the_scale(design, size, shared_items):
     scenario = statements(field_test__seeding=design)
-    delta, seen = build_pools(scenario).field_test.truth["delta"], Counter(np.ravel(forms(scenario)))
+    delta = build_pools(scenario).field_test.truth["delta"]
+    seen = Counter(np.ravel(forms(scenario)))
     anchors = [item for item, times in seen.items() if times > 1]
     assert (len(delta), len(anchors)) == (size, shared_items)
     assert delta[anchors].min() < -1.4 and delta[anchors].max() > 1.4
@@ -51,11 +51,7 @@ def test_statements_are_drawn_as_in_the_paper():
 def test_the_shipped_scenario(simulate):
     database = simulate(catsim.load(ROOT / "scenarios/ggum_anchors.toml"))
     assert one(database, "SELECT threshold, converged, prior FROM calibrations") == (400, True, "pooled")
-    assert one(database, "SELECT count(*), max(rmse) < 0.25, min(min_valid_cases) FROM recovery") == (
-        5,
-        True,
-        400,
-    )
+    assert one(database, "SELECT count(*), max(rmse) < 0.25, min(min_valid_cases) FROM recovery") == (5, True, 400)
     assert one(database, "SELECT max(abs(estimate - true_value)) FROM group_estimates") < 0.2
     on_form = """SELECT count(*) = count(forms.item_id) AND count(*) = 20 * count(DISTINCT examinee_id)
         FROM responses JOIN examinees USING (examinee_id)
@@ -69,14 +65,9 @@ def test_the_shipped_scenario(simulate):
 def test_answers_follow_the_model_without_a_scored_test(simulate):
     scenario = statements(calibration__valid_cases=2000)
     database, values = simulate(scenario), build_pools(scenario).field_test.values
-    assert one(database, "SELECT max(test_length), count(theta), count(true_theta) FROM examinees") == (
-        0,
-        0,
-        0,
-    )
+    assert one(database, "SELECT max(test_length), count(theta), count(true_theta) FROM examinees") == (0, 0, 0)
     trait, score = columns(
-        database,
-        "SELECT true_trait, score FROM responses JOIN examinees USING (examinee_id) WHERE item_id = 10",
+        database, "SELECT true_trait, score FROM responses JOIN examinees USING (examinee_id) WHERE item_id = 10"
     )
     expected = ggum.probabilities(trait, *values[9, :2], values[9, 2:]).sum(axis=0)
     assert (abs(np.bincount(score) - expected) < 3.5 * np.sqrt(expected)).all()
@@ -89,9 +80,7 @@ def test_estimates_are_in_the_truths_units_under_random_seeding(simulate):
         "per_examinee": 15,
         "statements": {"delta": [0, 2], "alpha": [2, 3], "tau": [-0.7, -0.3]},
     }
-    scenario = statements(
-        population={"mean": 1, "sd": 0.5}, field_test=settings, calibration__valid_cases=1000
-    )
+    scenario = statements(population={"mean": 1, "sd": 0.5}, field_test=settings, calibration__valid_cases=1000)
     assert max(simulate(scenario).sql("FROM recovery WHERE parameter <> 'alpha'")["rmse"]) < 0.1
 
 

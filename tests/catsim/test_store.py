@@ -17,10 +17,7 @@ def database(request):
 
 def test_every_table_and_column_is_documented(database):
     assert None not in database.contents()["about"]
-    assert one(database, "SELECT count(*) > 80, count(*) = count(comment) FROM duckdb_columns") == (
-        True,
-        True,
-    )
+    assert one(database, "SELECT count(*) > 80, count(*) = count(comment) FROM duckdb_columns") == (True, True)
 
 
 def test_the_file_is_in_duckdb_1_storage(paper_run):
@@ -29,9 +26,7 @@ def test_the_file_is_in_duckdb_1_storage(paper_run):
     assert one(paper_run, "SELECT format_version, seed, status FROM run") == (1, 2015, "complete")
 
 
-@pytest.mark.skipif(
-    "OLD_DUCKDB_PYTHON" not in os.environ, reason="needs a Python with DuckDB 1.0; see .ci/run"
-)
+@pytest.mark.skipif("OLD_DUCKDB_PYTHON" not in os.environ, reason="needs a Python with DuckDB 1.0; see .ci/run")
 def test_duckdb_1_0_reads_every_table_and_view(database):
     names = database.contents()["name"]
     code = f"""import duckdb
@@ -43,9 +38,7 @@ print([len(connection.sql(f"FROM {{name}} LIMIT 2000").fetchall()) for name in {
 
 def test_the_stored_scenario_is_the_one_that_ran(simulate):
     scenario = small(5)
-    assert (
-        catsim.Scenario.model_validate_json(one(simulate(scenario), "SELECT scenario FROM run")) == scenario
-    )
+    assert catsim.Scenario.model_validate_json(one(simulate(scenario), "SELECT scenario FROM run")) == scenario
 
 
 @pytest.mark.parametrize(
@@ -85,15 +78,8 @@ def test_exports_round_trip_and_keep_text_as_text(paper_run, tmp_path):
     query = "SELECT '=1+1' AS name, '-2' AS code, -0.5::DOUBLE AS b, 'nan'::DOUBLE AS se"
     for suffix in ("csv", "json", "parquet"):
         paper_run.export(query, tmp_path / f"it's.{suffix}")
-    assert list(csv.reader((tmp_path / "it's.csv").read_text().splitlines()))[1] == [
-        "'=1+1",
-        "-2",
-        "-0.5",
-        "nan",
-    ]
-    assert json.loads((tmp_path / "it's.json").read_text()) == [
-        {"name": "=1+1", "code": "-2", "b": -0.5, "se": None}
-    ]
+    assert list(csv.reader((tmp_path / "it's.csv").read_text().splitlines()))[1] == ["'=1+1", "-2", "-0.5", "nan"]
+    assert json.loads((tmp_path / "it's.json").read_text()) == [{"name": "=1+1", "code": "-2", "b": -0.5, "se": None}]
     assert duckdb.read_parquet(str(tmp_path / "it's.parquet")).fetchall()[0][:3] == ("=1+1", "-2", -0.5)
 
 

@@ -37,11 +37,7 @@ def test_the_shipped_grids():
     grids = {name: conditions(catsim.load(path)) for name, path in shipped().items()}
     assert (len(grids["rasch_sample_size"]), len(simulations(grids["rasch_sample_size"]))) == (18, 6)
     assert len(simulations(grids["ggum_anchor_designs"])) == 48
-    assert [group.mean for group in grids["ggum_anchor_designs"][-1].scenario.population.members] == [
-        0,
-        -0.5,
-        -0.5,
-    ]
+    assert [group.mean for group in grids["ggum_anchor_designs"][-1].scenario.population.members] == [0, -0.5, -0.5]
 
 
 @pytest.mark.parametrize(
@@ -75,9 +71,7 @@ def test_recovery_matches_a_direct_calculation(small_study):
         "lost_items": lost.sum(axis=1),
     }
     for name, values in by_replication.items():
-        assert (row[name], row[f"{name}_mcse"]) == pytest.approx(
-            (values.mean(), values.std(ddof=1) / 20**0.5)
-        )
+        assert (row[name], row[f"{name}_mcse"]) == pytest.approx((values.mean(), values.std(ddof=1) / 20**0.5))
     assert row["abs_bias"] == pytest.approx(abs(error.mean(axis=0)).mean())
     assert (row["rmse"], row["ever_lost"]) == pytest.approx((row["mse"] ** 0.5, lost.any(axis=0).sum()))
     band = "SELECT mae FROM recovery_by_difficulty WHERE condition_id = 1 AND band = -1"
@@ -89,9 +83,7 @@ def test_corrections_share_their_examinees_and_only_full_loses_no_item(small_stu
     lost = """SELECT "calibration.correction", min(ever_lost) > 0
         FROM recovery JOIN conditions USING (condition_id) GROUP BY 1"""
     assert dict(small_study.sql(lost).rows) == {"none": True, "stbias": True, "full": False}
-    theta = one(
-        small_study, "SELECT bias, correlation FROM recovery WHERE condition_id = 6 AND parameter = 'theta'"
-    )
+    theta = one(small_study, "SELECT bias, correlation FROM recovery WHERE condition_id = 6 AND parameter = 'theta'")
     assert theta == pytest.approx((0.024, 0.505 / 0.568), abs=0.02)  # from the paper's Table 4
 
 
@@ -110,12 +102,8 @@ def test_a_small_ggum_study_covers_items_people_and_groups(tmp_path):
         "field_test.categories": 4,
         "field_test.seeding": "standard",
     }
-    database = catsim.study(
-        catsim.load(ROOT / "scenarios/ggum_anchor_designs.toml", changes), tmp_path / "a.duckdb"
-    )
-    rows = database.sql(
-        "SELECT parameter, group_name FROM recovery WHERE condition_id = 2 AND rmse < 0.4"
-    ).rows
+    database = catsim.study(catsim.load(ROOT / "scenarios/ggum_anchor_designs.toml", changes), tmp_path / "a.duckdb")
+    rows = database.sql("SELECT parameter, group_name FROM recovery WHERE condition_id = 2 AND rmse < 0.4").rows
     groups = [(parameter, group) for parameter in ("mean", "sd") for group in "23"]
     assert rows == [("alpha", None), ("delta", None), *groups, ("tau", None), ("trait", None)]
     assert one(
@@ -158,9 +146,7 @@ def test_dask_gives_the_same_tables_though_a_worker_is_killed(tmp_path, small_st
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
 def test_resume_does_the_rest(tmp_path, small_study, name):
-    process = subprocess.Popen(
-        [*CATSIM, *map(str, COMMAND), "--workers", "1"], cwd=tmp_path, stderr=subprocess.DEVNULL
-    )
+    process = subprocess.Popen([*CATSIM, *map(str, COMMAND), "--workers", "1"], cwd=tmp_path, stderr=subprocess.DEVNULL)
     log, deadline = tmp_path / "a.duckdb.wal", time.monotonic() + 120
     while not (log.exists() and log.stat().st_size > 200_000) and time.monotonic() < deadline:
         time.sleep(0.005)
@@ -173,9 +159,7 @@ def test_resume_does_the_rest(tmp_path, small_study, name):
 
     assert "other settings, in seed" in cli(*COMMAND, "--resume", "--seed", 1, cwd=tmp_path).stderr
     messages = []
-    catsim.study(
-        rasch_study(), database.path, resume=True, progress=lambda share, words: messages.append(words)
-    )
+    catsim.study(rasch_study(), database.path, resume=True, progress=lambda share, words: messages.append(words))
     assert messages[-1] == f"{40 - saved // 3} of {40 - saved // 3} simulations"
     assert_same_tables(database, small_study)
 
