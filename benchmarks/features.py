@@ -24,6 +24,7 @@ def scenarios(k):
         "run: pool": ("run", SEED150, pool),
         "run: precision seeding": ("run", SEED150, pool | precision),
         "run: rolling": ("run", SCENARIOS / "rolling_programme.toml", {"operations.arrivals_per_day": 24 * k}),
+        "run: statements": ("run", SCENARIOS / "ggum_anchors.toml", {"calibration.valid_cases": 400 * k}),
         "study": ("study", SCENARIOS / "rasch_sample_size.toml", {"study.replications": 3 * k}),
         "plan": ("plan", SEED150, {"field_test.size": 500 * k, "calibration.target_se": 0.25}),
     }
@@ -50,7 +51,10 @@ def jobs(folder, k):
         yield name, [command, path, *flags], f"catsim.{command}(catsim.load({str(path)!r}, {changes}))"
     db, responses, statements = (str(folder / f"{k}.{suffix}") for suffix in ("duckdb", "csv", "ggum.csv"))
     database = catsim.run(catsim.load(SEED150, NO_THRESHOLD | {"operations.examinees": 100_000 * k}), db)
-    yield "report", ["report", "--db", db, "--output", "a.html"], f"catsim.report({db!r}, 'a.html')"
+    yield "report: run", ["report", "--db", db, "--output", "a.html"], f"catsim.report({db!r}, 'a.html')"
+    study = str(folder / f"{k}.study.duckdb")
+    catsim.study(catsim.load(SCENARIOS / "rasch_sample_size.toml", {"study.replications": 3 * k}), study)
+    yield "report: study", ["report", "--db", study, "--output", "a.html"], f"catsim.report({study!r}, 'a.html')"
     yield "sql", ["sql", "FROM exposure", "--db", db], f"catsim.Database({db!r}).sql('FROM exposure')"
     database.export(f"SELECT examinee_id, item_id, score FROM responses WHERE examinee_id <= {8200 * k}", responses)
     yield "calibrate rasch", ["calibrate", "rasch", responses], f"catsim.calibrate_rasch({responses!r})"
@@ -60,12 +64,14 @@ def jobs(folder, k):
 
 
 def main():
-    """The API does the same work, so it is timed at the small size only."""
+    """Words on the command line pick features by name."""
     with tempfile.TemporaryDirectory() as folder:
-        for (name, small, call), (_, large, _) in zip(jobs(Path(folder), 1), jobs(Path(folder), 10), strict=True):
-            if len(sys.argv) == 1 or any(word in name for word in sys.argv[1:]):
-                api = cost([sys.executable, "-c", f"import catsim; {call}"])
-                print(f"{name}: API {api}; CLI {cost([*CATSIM, *small])}; ×10 {cost([*CATSIM, *large])}", flush=True)
+        for small, large in zip(jobs(Path(folder), 1), jobs(Path(folder), 10), strict=True):
+            if any(word in small[0] for word in sys.argv[1:] or [""]):
+                print(small[0])
+                for size, (_, command, call) in ("small", small), ("large", large):
+                    api = cost([sys.executable, "-c", f"import catsim; {call}"])
+                    print(f"    {size}: CLI {cost([*CATSIM, *command])}; API {api}", flush=True)
 
 
 if __name__ == "__main__":

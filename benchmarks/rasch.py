@@ -1,4 +1,4 @@
-"""Rasch calibration beside R's TAM and PyPI mirt, and from a file of ten million responses."""
+"""Rasch calibration beside R's TAM and mirt and PyPI mirt, and from a file of ten million responses."""
 
 import tempfile
 from pathlib import Path
@@ -33,7 +33,7 @@ def beside_peers(folder: Path) -> None:
     true_theta = np.array(database.sql("SELECT true_theta FROM examinees ORDER BY examinee_id")["true_theta"])
     anchored = np.hstack([rng.random((len(theta), 30)) < expit(true_theta[:, None] - anchors), matrix])
     known, fewer = np.append(anchors, np.full(150, np.nan)), anchored[:2000]
-    for name, values in {"new": matrix, "theta": theta, "sparse": fewer, "bank": anchors}.items():
+    for name, values in {"new": matrix, "theta": theta, "anchored": anchored, "sparse": fewer, "bank": anchors}.items():
         np.savetxt(folder / f"{name}.csv", values, "%g", delimiter=",")
     np.savez(folder / "job.npz", matrix=anchored, anchors=anchors)
     tam = r_peer("tam", "r-tam", folder)
@@ -46,6 +46,9 @@ def beside_peers(folder: Path) -> None:
     same_job = Responses.wide(anchored)
     seconds = best_time(lambda: rasch.fixed_item(same_job, known))
     print(f"fixed-item: {seconds:.3f} s; mirt {mirt['seconds']:.2f} s, {mirt['seconds'] / seconds:.0f}×")
+    r_mirt = r_peer("mirt_fixed", "r-mirt", folder)
+    (slow,), gap = r_mirt["seconds"], np.abs(rasch.fixed_item(same_job, known).b - r_mirt["b"]).max()
+    print(f"    R's mirt {slow:.2f} s, {slow / seconds:.0f}×; largest difference {gap:.4f}")
     print(f"fixed-item, on all the adaptive responses: {best_time(lambda: rasch.fixed_item(every, bank)):.3f} s")
     print(f"common-item, on the same: {best_time(lambda: rasch.common_item(every, bank), 2):.3f} s")
     for name, fit in {

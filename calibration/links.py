@@ -19,7 +19,7 @@ class UnlinkedError(DataError):
 def require_linked_items(responses: Responses, banked: Bools) -> None:
     """Chains of people who share items must join every answered item to the bank, or without one to each other."""
     part = _parts(responses.person, responses.item, responses.persons, responses.items)
-    cases = np.bincount(responses.item, minlength=responses.items)
+    cases = responses.by_item
     scale = part[banked] if banked.any() else np.bincount(part, cases).argmax()
     if (loose := np.flatnonzero(~np.isin(part, scale) & (cases > 0))).size:
         raise UnlinkedError(items=loose)

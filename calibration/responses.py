@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from calibration.arrays import Bools, Floats, Ints
 
+MAX_GROUPS = 100
+
 
 class DataError(ValueError):
     """The data cannot be calibrated as given."""
@@ -50,6 +52,16 @@ class Responses:
         person, item = np.nonzero(~np.isnan(scores))
         return cls.long(person, item, scores[person, item], persons=len(scores), items=scores.shape[1])
 
+    @property
+    def by_person(self) -> Ints:
+        """How many responses each person gave."""
+        return np.bincount(self.person, minlength=self.persons)
+
+    @property
+    def by_item(self) -> Ints:
+        """How many responses each item has."""
+        return np.bincount(self.item, minlength=self.items)
+
     def where(self, kept: Bools) -> Self:
         """Only these responses. Persons and items keep their numbers."""
         if kept.all():
@@ -65,7 +77,7 @@ class Responses:
         """Right-or-wrong responses seen from the other side: each item succeeds against the person who fails it."""
         return type(self)(self.item, self.person, 1 - self.score, self.items, self.persons)
 
-    def groups(self, group: ArrayLike | None, limit: int) -> tuple[Ints, int]:
+    def groups(self, group: ArrayLike | None, limit: int = MAX_GROUPS) -> tuple[Ints, int]:
         """Each person's group, counting from 0, and how many groups there are. None puts all in one."""
         membership, groups = _indices("group", np.zeros(self.persons) if group is None else group, None)
         if len(membership) != self.persons:

@@ -10,9 +10,9 @@ from catsim.errors import CatsimError
 from catsim.version import __version__
 
 if TYPE_CHECKING:
-    from catsim.calibrating.ggum import calibrate_ggum
-    from catsim.calibrating.rasch import calibrate_rasch
-    from catsim.formats.responses import Layout
+    from catsim.calibrating.ggum.calibrate import calibrate_ggum
+    from catsim.calibrating.rasch.calibrate import calibrate_rasch
+    from catsim.formats.layout import Layout
     from catsim.planning.plans import plan
     from catsim.reporting.reports import report
     from catsim.running import run
@@ -39,10 +39,10 @@ __all__ = [
 
 _HOMES = {
     "Database": "store.reader",
-    "Layout": "formats.responses",
+    "Layout": "formats.layout",
     "Scenario": "scenario",
-    "calibrate_ggum": "calibrating.ggum",
-    "calibrate_rasch": "calibrating.rasch",
+    "calibrate_ggum": "calibrating.ggum.calibrate",
+    "calibrate_rasch": "calibrating.rasch.calibrate",
     "load": "scenario",
     "plan": "planning.plans",
     "report": "reporting.reports",

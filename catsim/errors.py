@@ -1,6 +1,7 @@
 """The one error that users are meant to see, and help with wording messages."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from itertools import compress
 from typing import SupportsInt
@@ -8,6 +9,12 @@ from typing import SupportsInt
 
 class CatsimError(Exception):
     """Bad input or a failed file operation. The message names the file, the place and the cause."""
+
+
+def disk_cause(message: str) -> str | None:
+    """The system's own words in a message of DuckDB's about a file, such as "No space left on device"."""
+    found = re.search(r'file \\?".*?": ([^"\r\n]+)', message)
+    return found and found[1]
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -2,9 +2,10 @@
 
 from os import PathLike
 
+from calibration.progress import Progress, silent
 from catsim.exam.pools import build_pools
 from catsim.exam.streams import Streams
-from catsim.programme.model import Programme, Progress
+from catsim.programme.model import Programme
 from catsim.programme.policies import choose_policies
 from catsim.scenario import Scenario, load
 from catsim.store.reader import Database
@@ -26,5 +27,5 @@ def run(
     pools, streams = build_pools(scenario), Streams(scenario.seed)
     policies = choose_policies(scenario, pools, streams)
     with RunStore(db, overwrite, scenario, pools, policies.validity.reasons) as store:
-        Programme([scenario], pools, streams, policies, store).run(progress or (lambda share, words: None))
+        Programme([scenario], pools, streams, policies, store).run(progress or silent)
     return Database(store.path)

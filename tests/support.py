@@ -1,11 +1,15 @@
 """Helpers that several test files use."""
 
 import csv
+import os
+import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import catsim
 from calibration import ggum
@@ -14,6 +18,9 @@ ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
 SEED150 = ROOT / "scenarios" / "seed150.toml"
 CATSIM = [sys.executable, "-m", "catsim"]
+SHORT_RUN = ["run", str(SEED150), "--set", "calibration.valid_cases=3"]
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals, limits or permissions")
 
 
 def _dotted(changes):
@@ -47,6 +54,19 @@ def read_csv(path):
 
 def cli(*arguments, cwd):
     return subprocess.run([*CATSIM, *map(str, arguments)], cwd=cwd, capture_output=True, encoding="utf-8")
+
+
+@contextmanager
+def read_only(folder):
+    """Gives the catsim command, as run by somebody who cannot write in `folder`."""
+    is_root = os.geteuid() == 0
+    if is_root and not shutil.which("setpriv"):
+        pytest.skip("root can write anywhere")
+    subprocess.run(["chmod", "-R", "a-w", folder], check=True)
+    try:
+        yield ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] * is_root + CATSIM
+    finally:
+        subprocess.run(["chmod", "-R", "u+w", folder], check=True)
 
 
 def statements(**changes):

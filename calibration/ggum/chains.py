@@ -15,9 +15,8 @@ from calibration.ggum.metric import Metric, full_metric, push
 from calibration.ggum.moves import hamiltonian, sweep
 from calibration.ggum.posterior import Posterior, State, new_state
 from calibration.ggum.search import Point, fit_grid
+from calibration.progress import Progress
 from calibration.responses import DataError
-
-Progress = Callable[[float, str], None]
 
 _PILOT, _TUNING = 36, 50  # the two parts of the warm-up
 _FIRST_CHECK = 400

@@ -15,7 +15,6 @@ from calibration.links import require_linked_items, require_two_anchors
 from calibration.responses import DataError, Responses
 
 MAX_ITEMS = 2000
-MAX_GROUPS = 100
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Data:
             raise DataError("there are no responses")
         if responses.items > MAX_ITEMS:
             raise DataError(f"there are {responses.items:,} items; the limit is {MAX_ITEMS:,}")
-        membership, groups = responses.groups(group, MAX_GROUPS)
+        membership, groups = responses.groups(group)
         highest = np.zeros(responses.items, int)
         np.maximum.at(highest, responses.item, responses.score)
         if categories is None:

@@ -10,8 +10,8 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from calibration.arrays import Floats
-from calibration.ggum.chains import Progress, Sample, Sampling, sample
+from calibration.arrays import Bools, Floats
+from calibration.ggum.chains import Sample, Sampling, sample
 from calibration.ggum.data import Data
 from calibration.ggum.metric import full_metric, push
 from calibration.ggum.model import Items
@@ -21,6 +21,8 @@ from calibration.ggum.results import Fit, unpack
 from calibration.ggum.scoring import score
 from calibration.ggum.search import Point, climb, deltas, find_mode, fit_grid, reflect
 from calibration.ggum.starts import Starts
+from calibration.normal import Z_95
+from calibration.progress import Progress, silent
 from calibration.responses import DataError, Responses
 
 Method = Literal["mcmc", "mmap", "mml"]
@@ -76,7 +78,7 @@ def calibrate(
     bounds.check(data.categories.max())
     sampling.check()
     posterior = data.posterior(bounds, pooled, group_prior=method != "mml")
-    rng, report = np.random.default_rng(seed), progress or (lambda share, words: None)
+    rng, report = np.random.default_rng(seed), progress or silent
     items = np.arange(responses.items)
     direction = None if data.banked.any() else items - items.mean() if positive is None else 1.0 * (items == positive)
 
@@ -91,7 +93,7 @@ def calibrate(
             draws = sampled.draws
             summary = _summarise(sampled, modes[0])
             points = draws.reshape(-1, draws.shape[2])
-            points, at_maximum = points[:: max(1, len(points) // _SCORING_DRAWS)], True
+            points, at_maximum = points[:: max(1, len(points) // _SCORING_DRAWS)], np.ones(responses.items, bool)
         else:
             draws = None
             (summary, at_maximum) = _maximise(posterior._replace(jacobian=False), modes[0], rng)
@@ -162,8 +164,8 @@ def _summarise(sampled: Sample, mode: Point) -> _Summary:
     return _Summary(mean, flat.std(axis=0, dtype=float), lower, upper, sampled.rhat, sampled.ess)
 
 
-def _maximise(posterior: Posterior, mode: Point, rng: Generator) -> tuple[_Summary, bool]:
-    """The mode, with standard errors from the curvature there, and whether it was reached."""
+def _maximise(posterior: Posterior, mode: Point, rng: Generator) -> tuple[_Summary, Bools]:
+    """The mode, with standard errors from the curvature there, and which items reached it inside their bounds."""
     state, size = new_state(posterior, *mode), posterior.first[-1] + 2 * posterior.groups
     height, gain = log_posterior(posterior, state), np.inf
     for _ in range(20):
@@ -180,5 +182,9 @@ def _maximise(posterior: Posterior, mode: Point, rng: Generator) -> tuple[_Summa
         push(metric, 1.0 * (np.arange(len(x)) == k), 1e-6, state.x, np.empty(len(x)))
         fill_table(values_only, state)
         variance += ((state.value[:size] - estimate) / 1e-6) ** 2
+    first = posterior.first
+    kind = np.minimum(np.arange(first[-1]) - np.repeat(first[:-1], np.diff(first)), 2)
+    room = np.abs(estimate[: first[-1], None] - posterior.shapes[kind, 2:]).min(axis=1)
+    at_maximum = ~np.logical_or.reduceat(posterior.free[: first[-1]] & (room < 0.01), first[:-1]) & (gain < 1e-3)
     se, unknown = np.sqrt(variance), np.full(size, np.nan)
-    return _Summary(estimate, se, estimate - 1.96 * se, estimate + 1.96 * se, unknown, unknown), gain < 1e-3
+    return _Summary(estimate, se, estimate - Z_95 * se, estimate + Z_95 * se, unknown, unknown), at_maximum

@@ -15,7 +15,6 @@ from scipy.special import ndtr
 from calibration.arrays import Floats, Ints
 from calibration.compiled import kernel, lean_kernel
 from calibration.rasch.difficulties import adjusted_totals
-from calibration.rasch.marginal import MAX_GROUPS
 from calibration.rasch.results import Abilities
 from calibration.responses import Responses
 
@@ -40,6 +39,11 @@ class Dif(NamedTuple):
     se: Floats
     p: Floats
     ets: NDArray[np.object_]  # A, B or C; None where either group has no case
+
+    @property
+    def surest(self) -> tuple[Ints, Ints]:
+        """An index that picks, for each item, the group with the least p."""
+        return np.arange(len(self.p)), np.nan_to_num(self.p, nan=2).argmin(axis=1)
 
 
 def item_fit(responses: Responses, b: Floats, abilities: Abilities) -> ItemFit:
@@ -72,7 +76,7 @@ def dif(responses: Responses, b: Floats, abilities: Abilities, group: ArrayLike)
 
     Class C is a size of 0.64 or more that is significantly above 0.43; B is a significant size of 0.43 or more.
     """
-    own, information = _refit(responses, *responses.groups(group, MAX_GROUPS), b, abilities)
+    own, information = _refit(responses, *responses.groups(group), b, abilities)
     size, se = own[:, 1:] - own[:, :1], np.sqrt(1 / information[:, 1:] + 1 / information[:, :1])
     p, large = 2 * ndtr(-np.abs(size) / se), np.abs(size)
     ets = np.full(size.shape, None)

@@ -15,7 +15,7 @@ from calibration.rasch.difficulties import MAX_LOGIT, adjusted_totals, fixed_per
 from calibration.rasch.results import Abilities, MarginalDifficulties
 from calibration.responses import DataError, Responses
 
-MAX_GROUPS = 100
+_MAX_GRIDS = 30
 _MAX_NODES = 240
 _SD_RANGE = (0.05, 8.0)
 _TOLERANCE = 3e-5
@@ -57,14 +57,14 @@ def _calibrate(responses: Responses, bank: Floats, group: ArrayLike | None, one_
     telling = responses.where(~apart[responses.item])
     if not len(telling.score):
         raise DataError("every item was answered all right or all wrong")
-    model = _Model(telling, bank, *responses.groups(group, MAX_GROUPS), (right * ~apart)[~banked])
+    model = _Model(telling, bank, *responses.groups(group), (right * ~apart)[~banked])
     centre, spread = _rough_population(responses.person, responses.item, responses.score, bank, responses.persons)
     b: Floats = np.log((cases - right + 0.5) / (right + 0.5))[~banked] + centre
     point = np.concatenate([b, np.repeat([centre, math.log(spread)], model.groups)])
     converged = False
-    for _ in range(5):
+    for _ in range(_MAX_GRIDS):
         model.place_grid(point)
-        point, converged = _accelerated(lambda start: model.cycle(start, one_cycle), point)
+        point, converged = _accelerated(lambda start: model.cycle(start, one_cycle), point, model.grid_suits)
         if model.grid_suits(point):
             break
     b, mean, sd = model.split(point)
@@ -75,7 +75,7 @@ def _calibrate(responses: Responses, bank: Floats, group: ArrayLike | None, one_
     se[~banked] = np.where(cases[~banked] > 0, np.sqrt(1 / information + scale_variance), np.nan)
     abilities = Abilities(theta - origin, variance, own=True)
     placed = fixed_person(responses.of_items(apart), abilities.mean, correction="none")
-    estimate[apart], se[apart] = placed.b, placed.se
+    estimate[apart], se[apart] = placed.b, np.sqrt(placed.se**2 + scale_variance)
     return MarginalDifficulties(
         estimate, se, cases, extreme, abilities, mean - origin, sd, scale_variance**0.5, converged
     )
@@ -174,8 +174,10 @@ class _Model:
         )
 
 
-def _accelerated(cycle: Callable[[Floats], tuple[Floats, float]], point: Floats) -> tuple[Floats, bool]:
-    """EM's fixed point, by Varadhan and Roland's SQUAREM, and whether it was reached."""
+def _accelerated(
+    cycle: Callable[[Floats], tuple[Floats, float]], point: Floats, allowed: Callable[[Floats], bool]
+) -> tuple[Floats, bool]:
+    """EM's fixed point, by Varadhan and Roland's SQUAREM, and whether it was reached. It stops if not `allowed`."""
     longest = 4.0
     for _ in range(300):
         first, before = cycle(point)
@@ -187,6 +189,8 @@ def _accelerated(cycle: Callable[[Floats], tuple[Floats, float]], point: Floats)
         leap, after = cycle(point + 2 * length * change + length**2 * bend)
         good = after > before - 1  # a small loss is worth a long leap
         point, longest = (leap, max(longest, 4 * length)) if good else (second, max(length / 4, 1.0))
+        if not allowed(point):
+            break
     return point, False
 
 

@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from calibration.arrays import Floats
 from calibration.compiled import kernel
+from calibration.normal import without_prior
 
 _SAMPLE = 5000  # the population is fitted to at most this many quantiles of the estimates
 _EXTREME_SE = 1.5  # only an all-right or all-wrong score, moved inward, has an SE above this
@@ -106,14 +107,6 @@ def posteriors(population: Population, theta: Floats, se: Floats) -> Posteriors:
         weights[i, 0], weights[i, 2] = -1 / (2 * half * low), 1 / (2 * half * high)
         weights[i, 1] = 1 - weights[i, 0] - weights[i, 2]
     return Posteriors(nodes, weights)
-
-
-def without_prior(
-    mean: Floats, variance: Floats, prior_mean: Floats | float, prior_sd: Floats | float
-) -> tuple[Floats, Floats]:
-    """The centre and SD of the normal likelihood that would turn this prior into posteriors with these moments."""
-    precision = np.maximum(1 / variance - 1 / prior_sd**2, 0.01)
-    return np.clip(mean + (mean - prior_mean) / prior_sd**2 / precision, -50, 50), precision**-0.5
 
 
 def fixed_form_likelihoods(theta: Floats, se: Floats) -> tuple[Floats, Floats]:

@@ -2,11 +2,13 @@
 
 import gc
 import io
+import os
 import sys
 
 import typer
 
-from catsim.cli import calibrate_ggum, calibrate_rasch, init, plan, report, run, sql, study
+from catsim.cli import init, plan, report, run, sql, study
+from catsim.cli.calibrate import ggum, rasch
 from catsim.cli.terminal import say
 from catsim.errors import CatsimError
 from catsim.version import __version__
@@ -14,10 +16,10 @@ from catsim.version import __version__
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (init.init, plan.plan, run.run, study.study, sql.sql, report.report):
     app.command()(command)
-calibrate = typer.Typer(no_args_is_help=True, help="Calibrate items from real responses.")
-calibrate.command()(calibrate_rasch.rasch)
-calibrate.command()(calibrate_ggum.ggum)
-app.add_typer(calibrate, name="calibrate")
+calibrator = typer.Typer(no_args_is_help=True, help="Calibrate items from real responses.")
+calibrator.command()(rasch.rasch)
+calibrator.command()(ggum.ggum)
+app.add_typer(calibrator, name="calibrate")
 
 
 @app.callback(invoke_without_command=True)
@@ -33,6 +35,7 @@ def catsim(version: bool = typer.Option(False, "--version", help="Print the vers
 
 def main() -> None:
     gc.set_threshold(100_000)  # the default spends a tenth of a run on objects that hold no cycles
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and we have no large matrices
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for consoles that are not UTF-8
     try:
@@ -40,3 +43,8 @@ def main() -> None:
     except (CatsimError, OSError) as error:
         say(f"Error: {error}", style="red")
         sys.exit(1)
+    except MemoryError:
+        say("Error: this machine ran out of memory for the job.", style="red")
+        sys.exit(1)
+    finally:
+        gc.freeze()  # or Python would search all of numba for cycles on its way out

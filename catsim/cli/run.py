@@ -13,7 +13,7 @@ from catsim.cli.options import (
     load_scenario,
 )
 from catsim.cli.output import emit_query
-from catsim.cli.summary import show_run
+from catsim.cli.summaries.run import show_run
 from catsim.cli.terminal import progress_bar, say
 
 
@@ -39,7 +39,8 @@ def run(
     with progress_bar() as progress:
         database = catsim.run(loaded, db, overwrite=overwrite, progress=progress)
     if format is Format.table:
-        show_run(loaded, database)
+        with database.held_open() as sql:
+            show_run(loaded, sql)
     else:
         emit_query(database, "FROM recovery", format)
     say(f"\nWrote {database.path}. Next: catsim report{db_flag(db)}, or catsim sql{db_flag(db)}")

@@ -9,13 +9,14 @@ import numpy as np
 
 from calibration.arrays import Bools, Floats, Ints
 from calibration.compiled import lean_kernel
+from calibration.normal import without_prior
 from calibration.rasch.abilities import EXACT, Grid, absorb, expand, extend, owen, prior_grid, solve
 from catsim.exam.answers import NOT_REACHED, Truth, is_right
 from catsim.exam.pools import Pools
 from catsim.exam.population import People
 from catsim.exam.selection import Shelf, restock, shelve, take
 from catsim.exam.streams import Purpose, Streams, pick, stream, uniform
-from catsim.scenario.settings import Test
+from catsim.scenario.sections.test import Test
 
 _PRECISE = 0.33  # an SE, reached in about 40 items
 _PROVISIONAL = 0.1  # a last step this small leaves an error under 1e-4
@@ -166,9 +167,7 @@ def _link(rules: _Rules, desk: _Desk, scores: Ints, theta: float, se: float) -> 
         _start(rules.prior_grid, desk.weights)
         for k in range(len(scores)):
             theta, se = absorb(rules.prior_grid, desk.weights, desk.given[k], scores[k] == 1)
-    precision = max(1 / se**2 - 1 / rules.prior_sd**2, 0.01)
-    centre = theta + (theta - rules.prior_mean) / rules.prior_sd**2 / precision
-    return min(max(centre, -50.0), 50.0), precision**-0.5
+    return without_prior(theta, se**2, rules.prior_mean, rules.prior_sd)
 
 
 @lean_kernel

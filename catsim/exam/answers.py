@@ -7,7 +7,7 @@ import numpy as np
 from calibration.arrays import Floats, Ints
 from calibration.compiled import lean_kernel
 from catsim.exam.streams import Purpose, Streams
-from catsim.scenario.living import Flaws
+from catsim.scenario.sections.living import Flaws
 
 FLAWS = (None, "miskeyed", "flat", "guessable", "dif")  # by code
 MISKEYED, FLAT, GUESSABLE, DIF = range(1, 5)

@@ -8,7 +8,7 @@ from calibration.arrays import Floats, Ints
 from calibration.compiled import kernel
 from catsim.exam.answers import NOT_REACHED, RAPID_GUESS
 from catsim.exam.streams import Purpose, Streams, stream, uniform
-from catsim.scenario.living import Behaviour
+from catsim.scenario.sections.living import Behaviour
 
 
 class Conduct(NamedTuple):

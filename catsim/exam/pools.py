@@ -14,8 +14,9 @@ from catsim.exam.statements import Statements, draw_statements
 from catsim.exam.streams import Purpose, Streams, stream, uniform
 from catsim.scenario.distributions import difficulties
 from catsim.scenario.forms import pool_size
-from catsim.scenario.living import Flaws
-from catsim.scenario.settings import PoolFile, Scenario
+from catsim.scenario.sections.living import Flaws
+from catsim.scenario.sections.pools import PoolFile
+from catsim.scenario.settings import Scenario
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from catsim.exam.population import People, draw_people
 from catsim.exam.rescoring import rescore
 from catsim.exam.streams import Purpose, Streams
 from catsim.exam.timing import draw_slots, draw_times, total_times
-from catsim.scenario.living import Behaviour
+from catsim.scenario.sections.living import Behaviour
 from catsim.scenario.settings import Scenario
 
 _TENTH = SECOND // 10
@@ -64,6 +64,7 @@ class Exam:
 
     def __init__(self, scenario: Scenario, pools: Pools, streams: Streams) -> None:
         self._scenario, self._pools, self._streams = scenario, pools, streams
+        self._truth = pools.every_item.responses
         self._answer_key = streams.key(Purpose.FIELD_TEST_ANSWER)
         self._test: AdaptiveTest | None = None
         self.set_bank(pools.first_bank, ~np.isnan(pools.first_bank))
@@ -93,7 +94,7 @@ class Exam:
         provisional = np.where(answered < lengths, before_next, scored.theta[:, None])
         rescored: Floats = np.full(len(keys), np.nan)
         if scenario.rolling and scenario.rolling.promote:
-            rescored = rescore(scored, people.group, self.banked_b, self._pools.every_item.responses)
+            rescored = rescore(scored, people.group, self.banked_b, self._truth)
         totals = total_times(tenths, scored.length, slots)
         return Block(people, conduct, scored, slots, provisional, tenths, totals, rescored, self._test)
 

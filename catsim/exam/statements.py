@@ -6,10 +6,10 @@ import numpy as np
 
 from calibration.arrays import Floats, Ints
 from calibration.compiled import kernel
-from calibration.ggum.model import tabulate
+from calibration.ggum.model import parameter_names, tabulate
 from catsim.exam.population import People
 from catsim.exam.streams import Purpose, Streams, stream, uniform
-from catsim.scenario.settings import FieldTest
+from catsim.scenario.sections.pools import FieldTest
 
 _TAU_GAP, _TAU_GAP_SD = 0.25, 0.2
 
@@ -31,10 +31,6 @@ class Statements:
 
     def answer(self, items: Ints, key: int, people: People, row: int, effort: Floats) -> Ints:
         return _answer(self.values, items, key, people.keys.item(row), people.true_trait[row : row + 1])
-
-
-def parameter_names(categories: int) -> list[str]:
-    return ["alpha", "delta", *(f"tau_{k}" for k in range(1, categories))]
 
 
 def draw_statements(field_test: FieldTest, size: int, streams: Streams) -> Floats:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration.ggum.model import MAX_CATEGORIES, Items, is_usable
+from calibration.ggum.model import MAX_CATEGORIES, Items, is_usable, parameter_names
 from catsim.errors import CatsimError
-from catsim.formats.responses import ITEM
+from catsim.formats.layout import ITEM
+from catsim.formats.reading import read_sheet
 from catsim.formats.rows import is_text, numbered, open_text
-from catsim.formats.sheet import read_sheet
 from catsim.formats.winsteps import Numbered
 
 _TAUS = range(1, MAX_CATEGORIES)
@@ -42,7 +42,7 @@ def read_ggum_bank(path: Path) -> tuple[list[str], Items]:
 
 def _ggum2004_rows(path: Path, text: str) -> Numbered:
     """Each item's first threshold is the fixed zero."""
-    rows = [(0, ["item", "alpha", "delta", *(f"tau_{k}" for k in _TAUS)])]
+    rows = [(0, ["item", *parameter_names(MAX_CATEGORIES)])]
     for number, line in enumerate(text.splitlines(), 1):
         fields, item = dict(re.findall(r"(\w+)[#=]\s*([-+.\dE]+)", line)), rows[-1][1]
         if "ITEM" in fields:

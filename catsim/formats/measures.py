@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from calibration.arrays import Bools, Floats, Ints
+from catsim.formats.cells import is_missing, key
+from catsim.formats.layout import ITEM, PERSON
 from catsim.formats.matching import places_in
-from catsim.formats.responses import ITEM, PERSON
-from catsim.formats.sheet import Column, Sheet, is_missing, key, read_sheet
+from catsim.formats.reading import read_sheet
+from catsim.formats.sheet import Column, Sheet
 from catsim.formats.winsteps import ANCHOR_HEADER
 
 _THETA = ("theta", "ability", "measure", "thetahat", "thetaest", "wle", "mle", "logit", "estimate", "f1")

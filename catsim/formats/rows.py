@@ -64,11 +64,12 @@ def open_text(path: Path) -> io.TextIOWrapper:
     return io.TextIOWrapper(io.BytesIO(content), text.encoding.replace("utf_8", "utf_8_sig"), newline="")
 
 
-def _contents(path: Path) -> bytes:
+def _contents(path: Path, most: int = -1) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise CatsimError(f"{path}: the limit on a file's size is 2 GB")
-        return path.read_bytes()
+        with path.open("rb") as file:
+            return file.read(most)
     except OSError as error:
         raise CatsimError(f"{path}: {error.strerror}") from None
 
@@ -110,7 +111,7 @@ def _workbook(path: Path) -> Rows:
 def _parquet(path: Path) -> Rows:
     import duckdb
 
-    _contents(path)
+    _contents(path, 0)  # for its checks
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
             name = "".join(f"[{mark}]" if mark in "*?[" else mark for mark in str(path.resolve()))

@@ -8,7 +8,7 @@ from scipy.special import gammaincinv
 from calibration.arrays import Ints
 from catsim.planning.pilot import mean_items
 from catsim.programme.calendar import Calendar
-from catsim.scenario.fields import MAX_YEARS
+from catsim.scenario.sections.fields import MAX_YEARS
 from catsim.scenario.settings import Scenario
 
 LEVELS = (np.arange(50) + 0.5) / 50

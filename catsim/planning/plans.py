@@ -16,9 +16,10 @@ from catsim.planning.dates import LEVELS, Schedule
 from catsim.planning.pilot import invalid_share
 from catsim.scenario import Scenario, load
 from catsim.scenario.distributions import cases_for, difficulties, quantiles
-from catsim.scenario.fields import MAX_EXAMINEES, MAX_ITEMS
 from catsim.scenario.forms import ANCHOR_DESIGNS, live_size, rarest_rate
-from catsim.scenario.settings import Difficulty, Population
+from catsim.scenario.sections.fields import MAX_EXAMINEES, MAX_ITEMS
+from catsim.scenario.sections.pools import Difficulty
+from catsim.scenario.sections.population import Population
 from catsim.tables.table import Table
 
 _USUAL_CASES = (30, 60, 120, 250, 500, 1000)

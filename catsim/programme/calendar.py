@@ -6,8 +6,8 @@ import numpy as np
 
 from calibration.arrays import Floats, Ints
 from catsim.exam.clock import DAY, HOUR
-from catsim.scenario.fields import MAX_YEARS
-from catsim.scenario.settings import Operations
+from catsim.scenario.sections.fields import MAX_YEARS
+from catsim.scenario.sections.operations import Operations
 
 _EPOCH = date(1970, 1, 1)
 _MONTH_DAYS = (31, 28.25, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)

@@ -1,22 +1,18 @@
 """Calibration methods as a programme uses them: cases from the store in, estimates for the store out."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from calibration import DataError, Responses, rasch
+from calibration import DataError, Responses, ggum, rasch
 from calibration.arrays import Bools, Floats, Ints
-from catsim.exam.statements import parameter_names
+from calibration.ggum.model import parameter_names
+from calibration.normal import Z_95
+from calibration.progress import Progress
 from catsim.programme.screens import screen
 from catsim.scenario.settings import Scenario
 from catsim.store.records import Cases, Estimates, Results
 
-_Z = 1.959964
 
-
-def calibrate(
-    scenario: Scenario, cases: Cases, banked_b: Floats, seed: int, progress: Callable[[float, str], None]
-) -> Results:
+def calibrate(scenario: Scenario, cases: Cases, banked_b: Floats, seed: int, progress: Progress) -> Results:
     """Data that cannot be put on the scale yet give estimates that are all missing, and flagged."""
     try:
         return (
@@ -24,7 +20,7 @@ def calibrate(
         )
     except DataError:
         names = parameter_names(scenario.field_test.categories) if scenario.method == "ggum" else ["b"]
-        valid_cases = np.bincount(cases.responses.item, minlength=cases.responses.items)
+        valid_cases = cases.responses.by_item
         nothing = np.full((6, len(valid_cases), len(names)), np.nan)
         return Results(_long(names, nothing, valid_cases, {"not linked": valid_cases > 0}), converged=False)
 
@@ -51,7 +47,7 @@ def _rasch(scenario: Scenario, cases: Cases, banked_b: Floats) -> Results:
         converged = marginal.converged
     due = slice(new.items)
     b, se, valid_cases, extreme = fit.b[due], fit.se[due], fit.valid_cases[due], fit.extreme[due]
-    figures = np.array([b, se, b - _Z * se, b + _Z * se, b * np.nan, b * np.nan])
+    figures = np.array([b, se, b - Z_95 * se, b + Z_95 * se, b * np.nan, b * np.nan])
     flags = {"extreme": extreme, "not converged": np.full(new.items, not converged)}
     item_fit = rasch.item_fit(new, b, fit.abilities)
     statistics = item_fit._asdict()
@@ -60,14 +56,12 @@ def _rasch(scenario: Scenario, cases: Cases, banked_b: Floats) -> Results:
     return Results(_long(["b"], figures[:, :, None], valid_cases, flags), item_fit=statistics, converged=converged)
 
 
-def _ggum(scenario: Scenario, cases: Cases, seed: int, progress: Callable[[float, str], None]) -> Results:
-    from calibration import ggum  # slow to load
-
+def _ggum(scenario: Scenario, cases: Cases, seed: int, progress: Progress) -> Results:
     settings = scenario.calibration
     groups = scenario.population.members
     responses = cases.responses
     names = parameter_names(scenario.field_test.categories)
-    valid_cases = np.bincount(responses.item, minlength=responses.items)
+    valid_cases = responses.by_item
     group = cases.group if settings.multi_group else 0 * cases.group
     fit = ggum.calibrate(
         responses,

@@ -1,12 +1,13 @@
 """The event model: examinees arrive, wait for a seat, sit the test and finish; calibrations fire."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import numpy as np
 import simpy
 
 from calibration.arrays import Ints
+from calibration.progress import Progress
 from catsim.exam.pools import Pools
 from catsim.exam.sitting import Exam, Examinee, Sitting
 from catsim.exam.streams import Purpose, Streams
@@ -19,7 +20,6 @@ from catsim.scenario.settings import Scenario
 from catsim.store.records import Calibration, Store
 
 Process = Generator[simpy.Event, Any, None]
-Progress = Callable[[float, str], None]  # the share done, and a few words on what is going on
 
 _REPORT_EVERY = 512  # examinees
 

@@ -12,7 +12,7 @@ from catsim.exam.sitting import Sitting
 from catsim.programme.interim import NEEDED, Interim
 from catsim.programme.publication import Release
 from catsim.programme.trigger import Due
-from catsim.scenario.living import Rolling
+from catsim.scenario.sections.living import Rolling
 from catsim.store.records import Results
 
 

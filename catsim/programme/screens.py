@@ -6,7 +6,7 @@ from calibration import Responses, rasch
 from calibration.arrays import Floats, Ints
 from calibration.rasch.fit import ItemFit
 from calibration.rasch.results import Abilities
-from catsim.scenario.living import Screens
+from catsim.scenario.sections.living import Screens
 from catsim.tables.columns import Columns
 
 
@@ -16,7 +16,7 @@ def screen(rules: Screens, responses: Responses, b: Floats, abilities: Abilities
     if group.any():
         dif = rasch.dif(responses, b, abilities, group)
         classes = dif.ets
-        size = dif.size[np.arange(len(b)), np.nan_to_num(dif.p, nan=2).argmin(axis=1)]
+        size = dif.size[dif.surest]
     rejected_classes = {"B": ["B", "C"], "C": ["C"], "none": []}[rules.dif_class]
     failed = {
         "failed_fit": (fit.slope_z < rules.min_slope_z)

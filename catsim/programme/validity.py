@@ -8,7 +8,7 @@ from calibration.arrays import Ints
 from calibration.compiled import kernel
 from catsim.exam.population import ATTEMPT
 from catsim.exam.sitting import Sitting
-from catsim.scenario import living
+from catsim.scenario.sections import living
 from catsim.scenario.settings import Scenario
 
 _NOT_REACHED, _REPEATER, _OUT_OF_TIME, _DISENGAGED, _RAPID = range(1, 6)
@@ -22,7 +22,7 @@ class Validity(Protocol):
 
 
 def validity_policy(scenario: Scenario) -> Validity:
-    if scenario.validity == living.Validity() and scenario.behaviour.time_limit_minutes is None:
+    if scenario.every_response_counts:
         return EveryResponse(scenario.field_test.per_examinee)
     return Rules(scenario.validity, scenario.behaviour.time_limit_minutes)
 

@@ -4,8 +4,8 @@ from statistics import median
 
 import altair as alt
 
-from catsim.calibrating.ggum import GgumCalibration
-from catsim.calibrating.rasch import RaschCalibration
+from catsim.calibrating.ggum.results import GgumCalibration
+from catsim.calibrating.rasch.results import RaschCalibration
 from catsim.errors import counted
 from catsim.reporting.page import MAX_ROWS, Page, base, zero_line
 from catsim.reporting.statements import add_statements

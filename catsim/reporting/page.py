@@ -12,7 +12,7 @@ from typing import Any
 import altair as alt
 import vl_convert
 
-from catsim.store.reader import Database
+from catsim.store.reader import Query
 from catsim.tables.export import staged
 from catsim.tables.table import Table
 
@@ -43,12 +43,12 @@ _STYLE = {
 
 
 class Page:
-    def __init__(self, title: str, database: Database | None = None) -> None:
-        self._title, self._database, self._parts = title, database, list[str]()
+    def __init__(self, title: str, sql: Query | None = None) -> None:
+        self._title, self._sql, self._parts = title, sql, list[str]()
 
     def query(self, sql: str) -> Table:
-        assert self._database
-        return self._database.sql(sql)
+        assert self._sql
+        return self._sql(sql)
 
     def section(self, heading: str) -> None:
         self._parts.append(f"<h2>{escape(heading)}</h2>")

@@ -9,7 +9,7 @@ from catsim.reporting import statements
 from catsim.reporting.living import add_funnel, add_screens
 from catsim.reporting.page import GREY, MAX_ROWS, ORANGE, Page, base, zero_line
 from catsim.scenario import Scenario
-from catsim.scenario.living import Flaws
+from catsim.scenario.sections.living import Flaws
 
 
 def add_run(page: Page, scenario: Scenario) -> None:

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import betaincinv, expit, ndtri
 
 from calibration.arrays import Floats, Ints
-from catsim.scenario.settings import Bank, Difficulty, FieldTest, Group, Population
+from catsim.scenario.sections.pools import Bank, Difficulty, FieldTest
+from catsim.scenario.sections.population import Group, Population
 
 
 def abilities(group: Group, levels: Floats) -> Floats:

@@ -4,9 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from catsim.scenario.fields import MAX_EXAMINEES, MAX_ITEMS, MAX_YEARS
 from catsim.scenario.forms import ANCHOR_DESIGNS, anchor_blocks, pool_size, rarest_rate
-from catsim.scenario.settings import Bank, Scenario
+from catsim.scenario.sections.fields import MAX_EXAMINEES, MAX_ITEMS, MAX_YEARS
+from catsim.scenario.sections.pools import Bank
+from catsim.scenario.settings import Scenario
 
 _RASCH_ONLY = ("rolling", "behaviour", "flaws", "screens")
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from catsim.errors import CatsimError
 from catsim.scenario.loading import load
-from catsim.scenario.settings import Calibration, Scenario
+from catsim.scenario.sections.calibration import Calibration
+from catsim.scenario.settings import Scenario
 
 # Settings that change only how responses are analysed, and so cannot change which responses there are.
 _ANALYSIS = set(Calibration.model_fields) - {"valid_cases", "target_se"}

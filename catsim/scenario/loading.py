@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 
 from catsim.errors import CatsimError, suggestion
 from catsim.scenario.feasibility import Problem, problems
-from catsim.scenario.fields import Section
+from catsim.scenario.sections.fields import Section
 from catsim.scenario.settings import Scenario, Study
 from catsim.scenario.shipped import shipped
 from catsim.scenario.sources import POPULATION, REPLACED, fill_in, with_paths_from

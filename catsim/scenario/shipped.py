@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from catsim.errors import CatsimError, suggestion
+from catsim.tables.export import staged
 
 
 def shipped() -> dict[str, Path]:
@@ -23,9 +24,8 @@ def write_copy(name: str) -> Path:
     if name not in scenarios:
         raise CatsimError(f"No shipped scenario is named {name}. {suggestion(name, scenarios)}")
     target = Path(f"{name}.toml")
-    try:
-        with target.open("xb") as file:
-            file.write(scenarios[name].read_bytes())
-    except FileExistsError:
-        raise CatsimError(f"{target} exists already. Rename it to get a fresh copy.") from None
+    if target.exists():
+        raise CatsimError(f"{target} exists already. Rename it to get a fresh copy.")
+    with staged(target) as draft:
+        draft.write_bytes(scenarios[name].read_bytes())
     return target

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from catsim.errors import CatsimError
-from catsim.scenario.fields import MAX_ITEMS
+from catsim.scenario.sections.fields import MAX_ITEMS
 
 # The settings that a file takes the place of.
 REPLACED = {"bank": ("size", "difficulty", "strands"), "field_test": ("size", "difficulty", "statements", "categories")}
@@ -20,6 +20,14 @@ def with_paths_from(folder: Path, value: Any, key: str = "") -> Any:
     if isinstance(value, list):
         return [with_paths_from(folder, inner, key) for inner in value]
     return str((folder / value).absolute()) if isinstance(value, str) and key.rpartition(".")[2] == "file" else value
+
+
+def without_contents(value: Any) -> Any:
+    """The reverse of `fill_in`: settings with what was read from a file left to that file."""
+    if isinstance(value, dict):
+        read = ("contents", *REPLACED["field_test"], *POPULATION) if "contents" in value else ()
+        return {name: without_contents(inner) for name, inner in value.items() if name not in read}
+    return list(map(without_contents, value)) if isinstance(value, list) else value
 
 
 def fill_in(settings: dict[str, Any]) -> None:

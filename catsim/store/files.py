@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from catsim.errors import CatsimError
+from catsim.errors import CatsimError, disk_cause
 from catsim.store.schema import FORMAT_VERSION
 
 RUNS = Path("runs")
@@ -96,7 +96,7 @@ def explained(path: Path) -> Iterator[None]:
             cause = "in use by another program. Close it there, or wait for its run to end."
         elif "not a valid DuckDB" in cause:
             cause = "not a catsim database"
-        raise CatsimError(f"{path}: {cause}") from None
+        raise CatsimError(f"{path}: {disk_cause(cause) or cause}") from None
 
 
 def _numbered() -> dict[int, Path]:

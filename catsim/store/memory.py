@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from calibration.arrays import Floats, Ints
+from calibration.normal import Z_95
 from catsim.exam.pools import Pools
 from catsim.exam.sitting import Sitting
 from catsim.store.batches import Finished, to_cases, to_columns
@@ -77,7 +78,7 @@ def _summary(parameter: str, estimate: Floats, se: Floats, truth: Floats) -> Col
         mae=np.abs(error).mean(),
         mse=np.mean(error**2),
         mean_se=se.mean(),
-        coverage=np.mean(np.abs(error) <= 1.959964 * se),
+        coverage=np.mean(np.abs(error) <= Z_95 * se),
         correlation=np.mean((estimate - estimate.mean()) * truth) / estimate.std() / truth.std() if varies else np.nan,
         mean_estimate=estimate.mean(),
         sd_estimate=estimate.std(),

@@ -6,6 +6,7 @@ from html import escape
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Protocol
 
 import duckdb
 from duckdb import DuckDBPyConnection, StatementType
@@ -14,6 +15,10 @@ from catsim.errors import CatsimError
 from catsim.store import files
 from catsim.tables.export import format_of, staged, write
 from catsim.tables.table import Table
+
+
+class Query(Protocol):
+    def __call__(self, query: str, limit: int | None = None) -> Table: ...
 
 
 class Database:
@@ -37,9 +42,21 @@ class Database:
 
     def sql(self, query: str, limit: int | None = None) -> Table:
         """The rows of a query, or its first `limit`."""
-        with TemporaryDirectory() as scratch, self._connection(Path(scratch)) as connection:
+        with self.held_open() as sql:
+            return sql(query, limit)
+
+    @contextmanager
+    def held_open(self, *slow_views: str) -> Iterator[Query]:
+        """`sql` for many queries in a row, on one connection. The `slow_views` are worked out only once."""
+
+        def sql(query: str, limit: int | None = None) -> Table:
             relation = connection.sql(_select(connection, query))
             return Table(relation.columns, (relation if limit is None else relation.limit(limit)).fetchall())
+
+        with TemporaryDirectory() as scratch, self._connection(Path(scratch)) as connection:
+            for view in slow_views:
+                connection.execute(f"CREATE TEMP TABLE {view} AS FROM catsim.{view}")
+            yield sql
 
     def export(self, query: str, output: str | PathLike[str] | None, format: str | None = None) -> None:
         """Write a query's result as csv, tsv, json or parquet: to a file, or if None to standard output."""

@@ -39,14 +39,15 @@ CREATE TABLE examinees ( -- A row a finished sitting.
     rescored_theta DOUBLE -- If new items join the bank: theta from the same responses and true difficulties.
 );
 
+-- Naming the compression spares DuckDB a trial of every kind on each batch.
 CREATE TABLE responses ( -- A row a response, scored or not.
-    examinee_id INTEGER NOT NULL, -- See examinees.
-    item_id INTEGER NOT NULL, -- See items.
-    position SMALLINT NOT NULL, -- Place in the sitting, from 1, counting all items.
-    is_field_test BOOLEAN NOT NULL, -- True if the item was seeded, and so not scored.
-    score TINYINT, -- 1 for right and 0 for wrong; for a statement, its category from 0. NULL if not reached.
-    seconds DOUBLE, -- Response time.
-    is_valid BOOLEAN NOT NULL, -- Whether the response counts as a valid case.
+    examinee_id INTEGER NOT NULL USING COMPRESSION rle, -- See examinees.
+    item_id INTEGER NOT NULL USING COMPRESSION bitpacking, -- See items.
+    position SMALLINT NOT NULL USING COMPRESSION bitpacking, -- Place in the sitting, from 1, counting all items.
+    is_field_test BOOLEAN NOT NULL USING COMPRESSION bitpacking, -- True if the item was seeded, and so not scored.
+    score TINYINT USING COMPRESSION bitpacking, -- 1 for right and 0 for wrong; for a statement, its category from 0. NULL if not reached.
+    seconds DOUBLE USING COMPRESSION alp, -- Response time.
+    is_valid BOOLEAN NOT NULL USING COMPRESSION rle, -- Whether the response counts as a valid case.
     invalid_reason VARCHAR -- Why it does not: not reached, repeater, out of time, disengaged or rapid.
 );
 

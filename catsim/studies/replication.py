@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from calibration.progress import silent
 from catsim.errors import CatsimError
 from catsim.exam.clock import DAY
 from catsim.scenario.grid import Condition
@@ -30,7 +31,7 @@ def replicate(task: Task) -> Rows:
     pools = build_pools(scenario, task.replication if scenario.study.redraw_items else 0)
     store = MemoryStore(pools, keep_scored=any(analysis.needs_scored_responses for analysis in analyses))
     programme = Programme(analyses, pools, streams, choose_policies(scenario, pools, streams), store)
-    programme.run(lambda share, words: None)
+    programme.run(silent)
 
     if not programme.finished:
         raise CatsimError("nobody finished a sitting before the end")

@@ -1,12 +1,12 @@
 """`study`: hand out the tasks that are not yet saved, and save each as it ends."""
 
-from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from itertools import islice
 from os import PathLike
 
 import loky
 
+from calibration.progress import Progress, silent
 from catsim.errors import CatsimError
 from catsim.scenario import Scenario, load
 from catsim.scenario.grid import conditions, simulations
@@ -24,7 +24,7 @@ def study(
     scheduler: str | None = None,
     resume: bool = False,
     overwrite: bool = False,
-    progress: Callable[[float, str], None] | None = None,
+    progress: Progress | None = None,
 ) -> Database:
     """Replicate every condition of the scenario's `[study]` into `db`, by default the next file under `runs/`.
 
@@ -48,12 +48,12 @@ def study(
     ):
         done = file.done()
         tasks = [task for task in tasks if (task.conditions[0].id, task.replication) not in done]
-        _work(tasks, pool, file, progress or (lambda share, words: None))
+        _work(tasks, pool, file, progress or silent)
         file.finish()
     return Database(file.path)
 
 
-def _work(tasks: list[Task], pool: Workers, file: StudyFile, progress: Callable[[float, str], None]) -> None:
+def _work(tasks: list[Task], pool: Workers, file: StudyFile, progress: Progress) -> None:
     waiting, running, saved = iter(tasks), dict[Future[Rows], Task](), 0
     try:
         while saved < len(tasks):

@@ -3,10 +3,10 @@
 import os
 import signal
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection, Pipe
 from typing import NamedTuple
 
 import loky
@@ -26,11 +26,13 @@ def local_workers(count: int) -> Iterator[Workers]:
     """loky starts them afresh, never by forking, and without running the caller's script again."""
     settings = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     settings["LOKY_MAX_MEMORY_LEAK_SIZE"] = "4e9"  # compiling alone can pass the default, and set off a restart
-    pool = loky.ProcessPoolExecutor(count, timeout=60, initializer=_serve, initargs=(os.getpid(),), env=settings)
-    try:
-        yield Workers(pool, lambda: count)
-    finally:
-        pool.shutdown(kill_workers=True)
+    lifeline, held = Pipe(duplex=False)
+    pool = loky.ProcessPoolExecutor(count, initializer=_serve, initargs=(lifeline,), env=settings)
+    with lifeline, held:
+        try:
+            yield Workers(pool, lambda: count)
+        finally:
+            pool.shutdown(kill_workers=True)
 
 
 @contextmanager
@@ -54,14 +56,13 @@ def cluster_workers(address: str) -> Iterator[Workers]:
         yield Workers(client.get_executor(pure=False), count)
 
 
-def _serve(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end if it is killed."""
+def _serve(lifeline: Connection) -> None:
+    """Leave Ctrl-C to the parent, and end if it is killed, which closes the other end of the `lifeline`."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        with suppress(EOFError, OSError):
+            lifeline.recv()
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.getppid() == parent:  # on Windows a launcher can stand between; idle workers then end by their timeout
-        threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()

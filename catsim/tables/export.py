@@ -1,5 +1,6 @@
 """Writing a DuckDB result as CSV, JSON or Parquet, to a file or to standard output."""
 
+import errno
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
@@ -8,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from catsim.errors import CatsimError
+from catsim.errors import CatsimError, disk_cause
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -67,13 +68,21 @@ def staged(output: Path | None, inputs: Iterable[Path] = ()) -> Iterator[Path]:
 
 
 def write(connection: "DuckDBPyConnection", query: str, path: Path, format: str) -> None:
+    """A failure to write is an `OSError`, which `staged` explains."""
+    import duckdb
+
     relation = connection.sql(query)
     columns = [
         f"{_safe(f'#{number}', str(kind), format)} AS {_header(name, format)}"
         for number, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
     ]
     target = str(path).replace("'", "''")
-    connection.execute(f"COPY (SELECT {', '.join(columns)} FROM (\n{query}\n)) TO '{target}' ({_OPTIONS[format]})")
+    try:
+        connection.execute(f"COPY (SELECT {', '.join(columns)} FROM (\n{query}\n)) TO '{target}' ({_OPTIONS[format]})")
+    except duckdb.IOException as error:
+        if path.parent.name in str(error) and (cause := disk_cause(str(error))):
+            raise OSError(errno.EIO, cause) from None
+        raise
 
 
 def _safe(column: str, kind: str, format: str) -> str:

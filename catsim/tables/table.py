@@ -8,7 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from catsim.errors import CatsimError
 from catsim.tables.export import format_of, staged, write
 
 
@@ -85,10 +84,7 @@ class Table:
         settings: dict[str, Any] = {"pandas_analyze_sample": max(len(self), 1)}  # types follow from every row
         with staged(path) as draft, duckdb.connect(config=settings) as connection:
             connection.register("held", columns)
-            try:
-                write(connection, "FROM held", draft, format)
-            except duckdb.IOException as error:
-                raise CatsimError(f"{path or draft}: {error}") from None
+            write(connection, "FROM held", draft, format)
 
 
 def _is_number(value: object) -> bool:

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from support import CATSIM, RASCH_STUDY, ROOT, cli, columns, one, rasch_study
+from support import CATSIM, RASCH_STUDY, ROOT, cli, columns, one, posix, rasch_study
 
 import catsim
 from catsim.scenario.grid import conditions, simulations
@@ -143,7 +143,7 @@ def test_dask_gives_the_same_tables_though_a_worker_is_killed(tmp_path, small_st
     assert_same_tables(database, small_study)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@posix
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
 def test_resume_does_the_rest(tmp_path, small_study, name):
     process = subprocess.Popen([*CATSIM, *map(str, COMMAND), "--workers", "1"], cwd=tmp_path, stderr=subprocess.DEVNULL)

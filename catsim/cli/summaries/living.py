@@ -6,11 +6,11 @@ from catsim.cli.terminal import show, show_table
 from catsim.errors import counted
 
 if TYPE_CHECKING:
-    from catsim.store.reader import Database
+    from catsim.store.reader import Query
 
 
-def show_funnel(database: "Database") -> None:
-    ((survived, calibrated, examinees, weeks),) = database.sql(
+def show_funnel(sql: "Query") -> None:
+    ((survived, calibrated, examinees, weeks),) = sql(
         """SELECT coalesce(sum(survived), 0), coalesce(sum(calibrated), 0), (SELECT count(*) FROM examinees),
             (SELECT epoch(max(occurred_at) - min(occurred_at)) / 604800 FROM events) FROM funnel"""
     ).rows
@@ -20,13 +20,13 @@ def show_funnel(database: "Database") -> None:
             sum(calibrated) AS calibrated, sum(survived) AS survived, sum(promoted) AS promoted,
             round(sum(days_in_field * calibrated) / nullif(sum(calibrated), 0))::INTEGER AS "days in field"
         FROM funnel GROUP BY 1 ORDER BY 1"""
-    show_table(database.sql(years))
-    ((bias, rmse),) = database.sql(
+    show_table(sql(years))
+    ((bias, rmse),) = sql(
         "SELECT avg(estimate - true_value), sqrt(avg(pow(estimate - true_value, 2))) FROM estimates"
     ).rows
     if rmse is not None:
         show(f"\nSound items' difficulties have a bias of {bias:+z.3f} and an RMSE of {rmse:.3f} logits.")
-    drift = database.sql(
+    drift = sql(
         """SELECT year, drift_at_cut AS "drift at the cut", round(changed_per_10000)::INTEGER
         AS "decisions changed per 10,000" FROM drift"""
     )
@@ -35,10 +35,10 @@ def show_funnel(database: "Database") -> None:
         show_table(drift, decimals=3)
 
 
-def show_screens(database: "Database") -> None:
+def show_screens(sql: "Query", is_study: bool) -> None:
     """For a run, at its last threshold; for a study, over its conditions' last thresholds."""
-    keys, within = ("condition_id, ", "PARTITION BY condition_id") if database.is_study else ("", "")
-    table = database.sql(
+    keys, within = ("condition_id, ", "PARTITION BY condition_id") if is_study else ("", "")
+    table = sql(
         f"""SELECT {keys} flaw AS items, items AS screened, COLUMNS('^(rejected|failed_.*)$') FROM screening
         QUALIFY coalesce(threshold, 2e9) = max(coalesce(threshold, 2e9)) OVER ({within})
         ORDER BY ALL"""
@@ -54,6 +54,6 @@ def show_screens(database: "Database") -> None:
         show_table(table.of(shares))
 
 
-def show_invalid_cases(database: "Database") -> None:
-    if reasons := [f"{share:.1%} {reason}" for reason, _, share in database.sql("FROM invalid_cases").rows]:
+def show_invalid_cases(sql: "Query") -> None:
+    if reasons := [f"{share:.1%} {reason}" for reason, _, share in sql("FROM invalid_cases").rows]:
         show(f"Field-test responses that did not count: {', '.join(reasons)}.")

@@ -1,4 +1,4 @@
-"""`catsim calibrate`: what its subcommands share."""
+"""The options and the output that both models share."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +12,7 @@ from catsim.tables.export import check_output, format_of
 from catsim.tables.table import Table
 
 if TYPE_CHECKING:
-    from catsim.formats.responses import Layout
+    from catsim.formats.layout import Layout
 
 _READING = "Reading the file"
 
@@ -47,7 +47,7 @@ def layout_of(
     columns: list[str] | None, group: str | None, reference: str | None, *lists: list[str] | None
 ) -> "Layout":
     """From --column, --group, --reference, --missing, --items and --drop."""
-    from catsim.formats.responses import Layout
+    from catsim.formats.layout import Layout
 
     roles = [text.partition("=") for text in columns or []]
     if not all(name for _, _, name in roles):

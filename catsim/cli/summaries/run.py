@@ -2,42 +2,40 @@
 
 from typing import TYPE_CHECKING, Any
 
-from catsim.cli.living_summary import show_funnel, show_invalid_cases, show_screens
+from catsim.cli.summaries.living import show_funnel, show_invalid_cases, show_screens
 from catsim.cli.terminal import show, show_table
 from catsim.errors import counted, listed
 from catsim.tables.table import Table
 
 if TYPE_CHECKING:
     from catsim.scenario import Scenario
-    from catsim.store.reader import Database
+    from catsim.store.reader import Query
 
 
-def show_run(scenario: "Scenario", database: "Database") -> None:
-    if not len(database.sql("FROM examinees", limit=1)):
+def show_run(scenario: "Scenario", sql: "Query") -> None:
+    if not len(sql("FROM examinees", limit=1)):
         return show("Nobody finished a sitting before the end.", style="bold")
     if scenario.rolling:
-        show_funnel(database)
+        show_funnel(sql)
     else:
-        _show_thresholds(scenario, database)
-    show_screens(database)
-    show(f"\n{_test(database)}\n{_waiting(database)}" if scenario.test else f"\n{_waiting(database)}")
-    if scenario.validity != type(scenario.validity)() or scenario.behaviour.time_limit_minutes:
-        show_invalid_cases(database)
+        _show_thresholds(scenario, sql)
+    show_screens(sql, is_study=False)
+    show(f"\n{_test(sql)}\n{_waiting(sql)}" if scenario.test else f"\n{_waiting(sql)}")
+    if not scenario.every_response_counts:
+        show_invalid_cases(sql)
     return None
 
 
-def _show_thresholds(scenario: "Scenario", database: "Database") -> None:
+def _show_thresholds(scenario: "Scenario", sql: "Query") -> None:
     from catsim.scenario.forms import pool_size
 
-    recovery = list(database.sql("FROM recovery"))
+    recovery = list(sql("FROM recovery"))
     last, size = recovery[-1], pool_size(scenario)
     items, examinees = counted(last["items"], "new item"), counted(last["examinees"], "examinee")
     if last["items"] < size:
         outcome = f"Only {items} of {size:,} could be calibrated"
     elif scenario.calibration.target_se:
-        ((worst,),) = database.sql(
-            f"SELECT max(se) FROM estimates WHERE calibration_id = {last['calibration_id']}"
-        ).rows
+        ((worst,),) = sql(f"SELECT max(se) FROM estimates WHERE calibration_id = {last['calibration_id']}").rows
         outcome = f"{items} reached an SE of {worst:.2f} or less"
         if worst > 1.02 * scenario.calibration.target_se:
             outcome += f", short of the target of {scenario.calibration.target_se:g},"
@@ -53,7 +51,7 @@ def _show_thresholds(scenario: "Scenario", database: "Database") -> None:
     columns = dict(zip(names, zip(*map(_recovery_row, recovery), strict=True), strict=True))
     show_table(Table.of({name: values for name, values in columns.items() if statements or name != "parameter"}))
     if statements:
-        _show_ggum(database, last["calibration_id"])
+        _show_ggum(sql, last["calibration_id"])
     else:
         show("\nBias and RMSE are of difficulty, in logits; coverage is of 95% intervals.", style="dim")
         if any(row["flagged"] for row in recovery):
@@ -70,18 +68,18 @@ def _recovery_row(row: dict[str, Any]) -> list[object]:
     return [*(when if row["parameter"] in ("b", "alpha") else [""] * 4), row["parameter"], *figures, row["flagged"]]
 
 
-def _show_ggum(database: "Database", last: int) -> None:
-    groups = database.sql(
+def _show_ggum(sql: "Query", last: int) -> None:
+    groups = sql(
         f"""SELECT group_name AS "group", parameter, estimate, se, true_value AS truth
         FROM group_estimates WHERE calibration_id = {last} AND se IS NOT NULL"""
     )
     if len(groups):
         show()
         show_table(groups, decimals=2)
-    ((rhat, ess),) = database.sql(f"SELECT max(rhat), min(ess) FROM estimates WHERE calibration_id = {last}").rows
+    ((rhat, ess),) = sql(f"SELECT max(rhat), min(ess) FROM estimates WHERE calibration_id = {last}").rows
     if rhat is not None:
         show(f"\nThe last fit has R-hat at most {rhat:.3f} and ESS at least {ess:,.0f}.")
-    for number, flag, names in database.sql(
+    for number, flag, names in sql(
         """SELECT calibration_id, flag, list(DISTINCT name ORDER BY name) FROM (
             SELECT calibration_id, flag, name FROM estimates JOIN items USING (item_id)
             UNION ALL SELECT calibration_id, flag, 'group ' || group_name FROM group_estimates
@@ -90,8 +88,8 @@ def _show_ggum(database: "Database", last: int) -> None:
         show(f"Calibration {number}, {flag}: {listed(names, names)}.", style="red")
 
 
-def _test(database: "Database") -> str:
-    (test,) = database.sql("FROM decision_accuracy", limit=1)
+def _test(sql: "Query") -> str:
+    (test,) = sql("FROM decision_accuracy", limit=1)
     length, rmse = test["mean_length"], test["theta_rmse"]
     words = f"The test averaged {length:.0f} scored items, with an ability RMSE of {rmse:.2f}."
     if test["pass_rate"] is None:
@@ -99,12 +97,12 @@ def _test(database: "Database") -> str:
     return f"{words}\n{test['pass_rate']:.1%} passed, and {test['accuracy']:.1%} of decisions were right."
 
 
-def _waiting(database: "Database") -> str:
-    ((share, minutes),) = database.sql(
+def _waiting(sql: "Query") -> str:
+    ((share, minutes),) = sql(
         """SELECT count(*) FILTER (wait > 0) / count(*), avg(wait) FILTER (wait > 0) / 60
         FROM (SELECT epoch(started_at - arrived_at) AS wait FROM examinees)"""
     ).rows
     if not share:
         return "Nobody waited for a seat."
-    wait = f"{minutes:.0f} minutes" if minutes < 1440 else f"{minutes / 1440:.1f} days"
+    wait = counted(max(round(minutes), 1), "minute") if minutes < 1440 else f"{minutes / 1440:.1f} days"
     return f"{share:.1%} waited for a seat, for {wait} on average."

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from catsim.scenario.fields import Logit, Number, PoolSize, Section, Whole
+from catsim.scenario.sections.fields import Logit, Number, PoolSize, Section, Whole
 
 Rate = Annotated[Number, Field(ge=0, le=1)]
 Days = Annotated[Number, Field(ge=0, le=3650)]

@@ -8,10 +8,11 @@ import numpy as np
 
 from calibration.arrays import Bools, Floats, Ints
 from catsim.errors import CatsimError, counted, listed
+from catsim.formats.cells import key
+from catsim.formats.layout import Layout
 from catsim.formats.matching import places_by_number, places_in
 from catsim.formats.measures import Measures, read_bank, read_persons
-from catsim.formats.responses import Layout, ResponseFile
-from catsim.formats.sheet import key
+from catsim.formats.responses import ResponseFile
 
 _DEFAULT_NAME = re.compile(r"I\d{4,}")
 

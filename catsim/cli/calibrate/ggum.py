@@ -8,21 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import catsim
-from catsim.cli.calibrate import (
-    Columns,
-    Drop,
-    Items,
-    Missing,
-    PersonsOutput,
-    Reference,
-    Report,
-    ResponsesArgument,
-    brief,
-    check_outputs,
-    layout_of,
-    more_results,
-    say_outcome,
-)
+from catsim.cli.calibrate import shared
 from catsim.cli.options import Format, FormatOption, Output
 from catsim.cli.output import emit
 from catsim.cli.terminal import progress_bar, show, show_table
@@ -36,9 +22,9 @@ Method = StrEnum("Method", ["mcmc", "mmap", "mml"])
 
 
 def ggum(
-    responses: ResponsesArgument,
+    responses: shared.ResponsesArgument,
     group: Annotated[str | None, Option(metavar="COLUMN", help="The column of the people's groups.")] = None,
-    reference: Reference = None,
+    reference: shared.Reference = None,
     positive: Annotated[str | None, Option(metavar="ITEM", help="An item at the scale's positive end.")] = None,
     bank: Annotated[
         Path | None, Option(metavar="FILE", help="Hold items at these values: a table, or GGUM2004's.")
@@ -57,21 +43,21 @@ def ggum(
     seed: Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same result.")] = 0,
     format: FormatOption = Format.table,
     output: Output = None,
-    persons_output: PersonsOutput = None,
-    groups_output: Annotated[Path | None, more_results("Write the groups' means and SDs.")] = None,
-    draws_output: Annotated[Path | None, more_results("Write the draws as .npz, for ArviZ.")] = None,
-    report: Report = None,
-    column: Columns = None,
-    missing: Missing = None,
-    items: Items = None,
-    drop: Drop = None,
+    persons_output: shared.PersonsOutput = None,
+    groups_output: Annotated[Path | None, shared.more_results("Write the groups' means and SDs.")] = None,
+    draws_output: Annotated[Path | None, shared.more_results("Write the draws as .npz, for ArviZ.")] = None,
+    report: shared.Report = None,
+    column: shared.Columns = None,
+    missing: shared.Missing = None,
+    items: shared.Items = None,
+    drop: shared.Drop = None,
 ) -> None:
     """Calibrate ideal-point statements under the GGUM, in one or several groups.
 
     Example: catsim calibrate ggum answers.csv --group form --output items.csv
     """
     tables = {output: format, persons_output: Format.table, groups_output: Format.table}
-    check_outputs(tables, [output, persons_output, groups_output, draws_output, report], [responses, bank])
+    shared.check_outputs(tables, [output, persons_output, groups_output, draws_output, report], [responses, bank])
     if beta and prior is not Prior.beta:
         raise CatsimError("--beta changes the beta prior, so it needs --prior beta")
     if draws_output and method is not Method.mcmc:
@@ -83,7 +69,7 @@ def ggum(
 
         result = catsim.calibrate_ggum(
             responses,
-            layout_of(column, group, reference, missing, items, drop),
+            shared.layout_of(column, group, reference, missing, items, drop),
             codes=(int(span[1]), int(span[2])) if codes else None,
             bank=bank,
             prior=_beta_prior(beta or []) if prior is Prior.beta else "pooled",
@@ -101,13 +87,13 @@ def ggum(
     if draws_output:
         result.save_draws(draws_output)
     if format is Format.table and output is None:
-        show_table(brief(result.items), decimals=2)
+        show_table(shared.brief(result.items), decimals=2)
     else:
         emit(result.items, format, output)
     if format is Format.table and (len(result.groups) > 1 or bank):
         show()
-        show_table(brief(result.groups), decimals=2)
-    say_outcome(len(result.persons), len(result.items), result.notes, [*tables, draws_output, report])
+        show_table(shared.brief(result.groups), decimals=2)
+    shared.say_outcome(len(result.persons), len(result.items), result.notes, [*tables, draws_output, report])
 
 
 def _beta_prior(changes: list[str]) -> "BetaPrior":

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 import catsim
-from catsim.cli import calibrate as shared
+from catsim.cli.calibrate import shared
 from catsim.cli.options import Format, FormatOption
 from catsim.cli.output import emit
 from catsim.cli.terminal import progress_bar, show_table

@@ -1,0 +1,1 @@
+"""Ideal-point statements from a response file."""

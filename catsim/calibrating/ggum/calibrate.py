@@ -1,0 +1,77 @@
+"""`calibrate_ggum`: read the files, and fit."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from calibration import DataError, ggum
+from calibration.links import UnlinkedError
+from calibration.progress import Progress
+from catsim.calibrating.ggum.codes import scores_from_codes
+from catsim.calibrating.ggum.results import GgumCalibration, tabulate
+from catsim.errors import CatsimError, counted, suggestion
+from catsim.formats.ggum_bank import read_ggum_bank
+from catsim.formats.layout import Layout
+from catsim.formats.matching import places_by_number, places_in
+from catsim.formats.responses import ResponseFile, read_responses
+
+
+def calibrate_ggum(
+    responses: str | PathLike[str],
+    layout: Layout | None = None,
+    *,
+    codes: tuple[int, int] | None = None,
+    bank: str | PathLike[str] | None = None,
+    prior: Literal["pooled", "beta"] | ggum.BetaPrior = "pooled",
+    method: ggum.Method = "mcmc",
+    sampling: ggum.Sampling | None = None,
+    positive: str | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> GgumCalibration:
+    """Calibrate the statements in a file. See `calibration.ggum.calibrate`, which this calls.
+
+    `codes` are the lowest and highest that every item offers. `positive` names an item.
+    """
+    file = read_responses(Path(responses), layout or Layout(), highest=99)
+    known = None if bank is None else _banked(file, Path(bank))
+    scored, categories = scores_from_codes(file, codes, known)
+    if positive is not None and (place := int(places_in(file.items, [positive])[0])) < 0:
+        raise file.sheet.error(f"no item is named {positive}. {suggestion(positive, file.items[:50])}")
+    try:
+        fit = ggum.calibrate(
+            scored,
+            file.group,
+            categories=categories,
+            bank=known,
+            prior=prior,
+            method=method,
+            sampling=sampling or ggum.Sampling(),
+            positive=None if positive is None else place,
+            seed=seed,
+            progress=progress,
+        )
+    except UnlinkedError as error:
+        raise file.unlinked(error, "the bank" if bank else None) from None
+    except DataError as error:
+        raise file.sheet.error(str(error)) from None
+    return tabulate(file, scored, fit, positive)
+
+
+def _banked(file: ResponseFile, path: Path) -> ggum.Items:
+    """The bank's values for each item of the file; NaN for new ones."""
+    names, items = read_ggum_bank(path)
+    places = places_in(names, file.items)
+    if (places < 0).all() and all(map(str.isdecimal, names)):
+        places = places_by_number(names, file.items)
+        if len({name.rstrip("0123456789") for name in file.items if name[-1].isdecimal()}) > 1:
+            raise CatsimError(
+                f"{path}: its items are numbers, but those of {file.sheet.path} are not one numbered series"
+            )
+        file.notes.append("The bank's items were matched by the numbers that end the items' names.")
+    if (places < 0).all():
+        raise CatsimError(f"{path}: none of its items is in {file.sheet.path}, so nothing links them")
+    file.notes.append(f"{counted((places >= 0).sum(), 'item')} held at the bank's values; {(places < 0).sum():,} new.")
+    return ggum.Items(*(np.where(places >= 0, values[places].T, np.nan).T for values in items))

@@ -1,0 +1,1 @@
+"""Right-or-wrong items from a response file."""

@@ -1,0 +1,1 @@
+"""`catsim calibrate`: a subcommand for each model."""

@@ -1,0 +1,1 @@
+"""The screens that follow a run and a study."""

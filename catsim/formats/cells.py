@@ -1,0 +1,34 @@
+"""What the text of one cell means."""
+
+import math
+import re
+import unicodedata
+
+_GUARDED = re.compile(r"""^'(?=[-=+@])|^="(.*)"$""")  # how spreadsheets are told that a cell is text
+
+
+def key(name: str) -> str:
+    """A name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def number(text: str) -> float:
+    """The number that a cell holds, with a decimal point or comma, or else NaN."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("−", "-")
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        return math.nan
+    return value if math.isfinite(value) and "_" not in text else math.nan
+
+
+def is_missing(text: str) -> bool:
+    return len(text) < 5 and text.upper() in ("", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE", ".", "-", "–", "—")
+
+
+def tidied(text: str) -> str:
+    text = text.strip()
+    if text.isascii() and not text.startswith(("'", "=")):
+        return text
+    return _GUARDED.sub(r"\1", unicodedata.normalize("NFC", text).replace("\xa0", " ").strip(" \ufeff\u200b"))

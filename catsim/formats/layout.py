@@ -1,0 +1,29 @@
+"""The usual headings of users' files, and what a user can say where those do not serve."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from catsim.errors import CatsimError, suggestion
+
+_PEOPLE = ("person", "examinee", "candidate", "student", "respondent", "subject", "participant")
+PERSON = ("id", *(f"{word}id" for word in _PEOPLE[1:] + _PEOPLE[:1]), *_PEOPLE, "name", "entry")
+ITEM = ("item", "itemid", "itemname", "itemno", "itemcode", "question", "questionid", "statement")
+SCORE = ("resp", "score", "correct", "response", "answer", "rating", "value")
+ROLES = ("person", "item", "score", "theta", "se", "b", "strand")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a user can say about a file that its headings do not."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)  # the heading for a role, such as person or score
+    group: str | None = None  # the heading of the people's groups
+    reference: str | None = None  # the group that others are set against; by default the first in sorted order
+    missing: Sequence[str] = ()  # codes for "not administered", beside blank, NA and .
+    items: Sequence[str] = ()  # names or patterns to keep; by default all
+    drop: Sequence[str] = ()  # names or patterns to leave out
+
+    def __post_init__(self) -> None:
+        for role in self.columns:
+            if role not in ROLES:
+                raise CatsimError(f"No column has the role {role}. {suggestion(role, ROLES)}")

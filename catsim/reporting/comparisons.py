@@ -1,0 +1,105 @@
+"""The charts that compare a study's conditions."""
+
+from typing import Any
+
+import altair as alt
+
+from catsim.reporting.axes import Axes
+from catsim.reporting.page import Page, base, zero_line
+
+WORDS = {"b": "difficulty", "alpha": "discrimination", "delta": "location", "tau": "threshold"}
+
+
+def add_examinees(page: Page, axes: Axes, sql: str) -> None:
+    rows = page.query(sql)
+    chart = (
+        base(rows, 600, 40 * len(rows))
+        .mark_bar()
+        .encode(
+            y=alt.Y("series:N", title=axes.series.title, sort=None),
+            x=alt.X("examinees:Q", title="Examinees needed, on average"),
+        )
+    )
+    page.section("Examinees")
+    page.chart(
+        f"The target takes fewest examinees under {rows['series'][0]}: {rows['examinees'][0]:,.0f}", chart, rows, sql
+    )
+    page.text(
+        "A design that needs more examinees also overshoots the target on most items, and so has less error.", "note"
+    )
+
+
+def add_by_size(page: Page, axes: Axes, parameter: str, figure: str, label: str) -> None:
+    sql = f"""SELECT size, series, avg({figure}) AS value,
+    avg({figure} - 2 * {figure}_mcse) AS low, avg({figure} + 2 * {figure}_mcse) AS high
+FROM {axes.over("recovery")}
+WHERE parameter = '{parameter}' AND {figure} NOTNULL GROUP BY ALL ORDER BY min(condition_id), size"""
+    if not len(rows := page.query(sql)):
+        return
+    sizes = sorted({size for size in rows["size"] if size})
+    title = f"{label} of {WORDS[parameter]}"
+    colour = alt.Color("series:N", title=axes.series.title, sort=None)
+    y = alt.Y("value:Q", title=f"{label} ({'per logit' if parameter == 'alpha' else 'logits'})")
+    numeric = len(sizes) > 1 and isinstance(sizes[0], int)
+    if numeric:
+        x = alt.X(
+            "size:Q",
+            title=f"{axes.size.title} (log scale)",
+            scale=alt.Scale(type="log", nice=False, padding=12),
+            axis=alt.Axis(values=sizes, format=","),
+        )
+        lines: Any = base(rows, 660, 320).encode(x=x, color=colour)
+        chart = lines.mark_line(point=True).encode(y=y) + lines.mark_area(opacity=0.18).encode(y="low:Q", y2="high:Q")
+    else:
+        field, heading = ("size", axes.size.title) if len(sizes) > 1 else ("series", axes.series.title)
+        x = alt.X(f"{field}:N", title=heading, sort=None, axis=alt.Axis(labelAngle=0))
+        dots = base(rows, 660, 320).encode(x=x, color=colour)
+        dots = dots.encode(xOffset=alt.XOffset("series:N", sort=None)) if len(sizes) > 1 else dots
+        chart = dots.mark_circle(size=90, opacity=1).encode(y=y) + dots.mark_rule().encode(y="low:Q", y2="high:Q")
+    chart = chart.properties(description="The band is two Monte Carlo errors each way.")
+    last = [row for row in rows if not numeric or row["size"] == sizes[-1]]
+    best = min(last, key=lambda row: row["value"])
+    at = (
+        f" with {best['size']:,} {axes.size.title.lower()}"
+        if numeric
+        else f" at {axes.size.title} {best['size']}" * (len(sizes) > 1)
+    )
+    page.chart(
+        f"{title} comes down to {best['value']:.3f}{at}" + (f", under {best['series']}" if len(last) > 1 else ""),
+        chart,
+        rows,
+        sql,
+    )
+
+
+def add_by_difficulty(page: Page, axes: Axes) -> None:
+    page.section("By difficulty")
+    for figure, label in {
+        "bias": "Bias (logits)",
+        "mse": "MSE (logits²)",
+        "lost_items": "Items lost a replication",
+    }.items():
+        sql = f"""SELECT size, series, band + 0.5 AS difficulty, avg({figure}) AS value
+FROM {axes.over("recovery_by_difficulty")}
+WHERE parameter = 'b' AND band NOTNULL AND {figure} NOTNULL GROUP BY ALL ORDER BY min(condition_id), size, difficulty"""
+        rows = page.query(sql)
+        if not any(rows["value"]):
+            continue
+        worst, panels = max(rows, key=lambda row: abs(row["value"])), len(set(rows["size"]))
+        lines = (
+            base(rows, 230 if panels > 1 else 660, 150 if panels > 1 else 260)
+            .mark_line(point=True)
+            .encode(
+                x=alt.X("difficulty:Q", title="True difficulty (logits)"),
+                y=alt.Y("value:Q", title=label),
+                color=alt.Color("series:N", title=axes.series.title, sort=None),
+                strokeDash=alt.StrokeDash("series:N", legend=None, sort=None),
+            )
+        )
+        chart = (
+            lines.facet(alt.Facet("size:O", title=axes.size.title, sort=list(dict.fromkeys(rows["size"]))), columns=3)
+            if panels > 1
+            else lines + zero_line()
+        )
+        word = label.partition(" (")[0]
+        page.chart(f"{word}: at worst {worst['value']:.2f}, for items near {worst['difficulty']:+}", chart, rows, sql)

@@ -1,0 +1,1 @@
+"""The sections of a scenario. Each checks itself; `feasibility` checks that they fit together."""

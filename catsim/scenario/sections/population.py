@@ -1,0 +1,61 @@
+"""`[population]`: who sits the test."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from calibration.responses import MAX_GROUPS
+from catsim.scenario.sections.fields import (
+    Logit,
+    Number,
+    Section,
+    Share,
+    Spread,
+    require_whole_share,
+)
+
+Abilities = Annotated[tuple[Number, ...] | None, Field(min_length=1, repr=False)]  # read from `file`
+
+
+class Normal(Section):
+    mean: Logit = 0.0
+    sd: Annotated[Spread, Field(ge=0.1)] = 1.0
+
+
+class Group(Section):
+    name: str = Field(min_length=1, max_length=200, coerce_numbers_to_str=True)
+    share: Share
+    mean: Logit = 0.0
+    sd: Spread = 1.0
+    trait: Normal | None = None
+    file: str | None = None
+    contents: Abilities = None
+
+    @property
+    def trait_distribution(self) -> tuple[float, float]:
+        """The mean and SD of what statements measure; those of ability unless given."""
+        return (self.trait.mean, self.trait.sd) if self.trait else (self.mean, self.sd)
+
+
+class Population(Section):
+    mean: Logit | None = None
+    sd: Spread | None = None
+    trait: Normal | None = None
+    file: str | None = None
+    contents: Abilities = None
+    groups: tuple[Group, ...] = Field(default=(), max_length=MAX_GROUPS)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.groups:
+            if self.mean is not None or self.sd is not None or self.trait:
+                raise ValueError("give mean, sd and trait either here or in each group, not both")
+            if len({group.name for group in self.groups}) < len(self.groups):
+                raise ValueError("two groups have the same name")
+            require_whole_share((group.share for group in self.groups), "the groups' shares")
+        return self
+
+    @property
+    def members(self) -> tuple[Group, ...]:
+        """The groups; a population without any is one group named "all"."""
+        return self.groups or (Group(name="all", share=1, **self.model_dump(exclude_defaults=True)),)

@@ -1,0 +1,49 @@
+"""`[test]`: the rules of the scored test."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from catsim.scenario.sections.fields import (
+    AnyCase,
+    Length,
+    Logit,
+    Number,
+    Section,
+    Spread,
+    require_whole_share,
+)
+from catsim.scenario.sections.population import Normal
+
+
+class Test(Section):
+    min_items: Length
+    max_items: Length
+    cut_score: Logit | None = None
+    confidence: Annotated[Number, Field(gt=0, lt=1)] = 0.95
+    target_se: Annotated[Spread, Field(gt=0)] | None = None
+    randomesque: Length = 1
+    strand_shares: tuple[Annotated[Number, Field(ge=0, le=1)], ...] | None = None
+    estimator: Annotated[Literal["ml", "wle", "eap"], AnyCase] = "ml"
+    prior: Normal = Normal()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.min_items > self.max_items:
+            raise ValueError(f"min_items ({self.min_items}) is more than max_items ({self.max_items})")
+        if self.cut_score is None and self.target_se is None and self.min_items < self.max_items:
+            raise ValueError("a test of varying length needs a cut_score or a target_se to stop it")
+        if self.strand_shares is not None:
+            require_whole_share(self.strand_shares, "strand_shares")
+        return self
+
+    def strand_order(self, strands: int) -> list[int]:
+        """The strand of each scored item in turn: always the one furthest behind its share."""
+        shares = self.strand_shares or (1.0,) * strands
+        total = sum(shares)
+        behind, order = [0.0] * strands, []
+        for _ in range(self.max_items):
+            behind = [lag + share / total for lag, share in zip(behind, shares, strict=True)]
+            order.append(max(range(strands), key=lambda strand: round(behind[strand], 9)))
+            behind[order[-1]] -= 1
+        return order

@@ -1,0 +1,66 @@
+"""catsim where users put it: read-only folders, odd consoles, upgrades, and files of earlier releases."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+from support import CATSIM, ROOT, SHORT_RUN, posix, read_only
+
+import catsim
+
+
+def test_two_runs_at_once_get_two_files_on_a_console_that_is_not_utf_8(tmp_path):
+    (folder := tmp_path / "it's a földer").mkdir()
+    command = [*CATSIM, *SHORT_RUN, "--set", 'population={groups=[{name="θ",share=1}]}']
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    processes = [subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) for _ in range(2)]
+    assert [process.wait() for process in processes] == [0, 0]
+    assert sorted(path.name for path in (folder / "runs").iterdir()) == ["0001.duckdb", "0002.duckdb"]
+    assert subprocess.check_output(
+        [*CATSIM, "sql", "SELECT min(group_name) FROM examinees"], cwd=folder, env=environment
+    ).endswith(b"?\n")
+
+
+@posix
+def test_a_read_only_install_runs_without_a_writable_home(tmp_path):
+    install, work = tmp_path / "install", tmp_path / "work"
+    for package in ("catsim", "calibration"):
+        shutil.copytree(ROOT / package, install / package, ignore=shutil.ignore_patterns("__pycache__"))
+    work.mkdir()
+    environment = os.environ | {"PYTHONPATH": str(install), "HOME": str(install)}
+    for name in ("XDG_CACHE_HOME", "NUMBA_CACHE_DIR"):
+        environment.pop(name, None)
+    before = sorted(install.rglob("*"))
+    with read_only(install) as command:
+        result = subprocess.run([*command, *SHORT_RUN], cwd=work, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0 and "Compiling" in result.stderr, result.stderr
+    assert catsim.Database(work / "runs/0001.duckdb").complete and sorted(install.rglob("*")) == before
+
+
+def test_compiled_code_is_never_stale(tmp_path):
+    shutil.copytree(ROOT / "calibration", tmp_path / "calibration")
+    (tmp_path / "calibration/inner.py").write_text("FACTOR = 2\n")
+    (tmp_path / "calibration/outer.py").write_text(
+        "from calibration.compiled import kernel\nfrom calibration.inner import FACTOR\n"
+        "@kernel\ndef f(): return FACTOR\n"
+    )
+
+    def answer(cache):
+        command = [sys.executable, "-B", "-c", "from calibration.outer import f; print(f())"]
+        return int(subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"NUMBA_CACHE_DIR": str(cache)}))
+
+    assert answer(tmp_path / "cache") == 2 and list((tmp_path / "cache").rglob("*.nbc"))
+    (tmp_path / "calibration/inner.py").write_text("FACTOR = 3\n")
+    assert answer(tmp_path / "cache") == 3
+
+
+def test_a_format_1_database_opens_whole(tmp_path):
+    with zipfile.ZipFile(ROOT / "tests/format-1.zip") as archive:
+        archive.extractall(tmp_path)
+    for name, estimates in {"run": 20, "study": 80}.items():
+        database = catsim.Database(tmp_path / f"{name}.duckdb")
+        counts = {table: len(database.sql(f"FROM {table}")) for table in database.contents()["name"]}
+        assert database.complete and counts["estimates"] == estimates and counts["recovery"]
+        assert catsim.report(database, tmp_path / f"{name}.html").exists()
