@@ -9,6 +9,7 @@ import typer
 
 from catsim.cli import init, plan, report, run, sql, study
 from catsim.cli.calibrate import ggum, rasch
+from catsim.cli.interrupts import prompt_interrupts
 from catsim.cli.terminal import say
 from catsim.errors import CatsimError
 from catsim.version import __version__
@@ -36,15 +37,16 @@ def catsim(version: bool = typer.Option(False, "--version", help="Print the vers
 def main() -> None:
     gc.set_threshold(100_000)  # the default spends a tenth of a run on objects that hold no cycles
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and we have no large matrices
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # for consoles that are not UTF-8
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # a console keeps its own encoding, as does PYTHONIOENCODING
+            own = stream.isatty() or "PYTHONIOENCODING" in os.environ
+            stream.reconfigure(encoding=None if own else "utf-8", errors="replace")
     try:
-        app(prog_name="catsim")
+        with prompt_interrupts():
+            app(prog_name="catsim")
     except (CatsimError, OSError) as error:
         say(f"Error: {error}", style="red")
         sys.exit(1)
     except MemoryError:
         say("Error: this machine ran out of memory for the job.", style="red")
         sys.exit(1)
-    finally:
-        gc.freeze()  # or Python would search all of numba for cycles on its way out

@@ -81,10 +81,8 @@ def progress_bar(compiles: bool = True) -> Iterator[Callable[[float, str], None]
 
     words = TextColumn("{task.description}", markup=False)
     columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), words
-    with (
-        Progress(*columns, console=_messages, transient=True, disable=not sys.stderr.isatty()) as bar,
-        _compile_notice() if compiles else nullcontext(),
-    ):
+    bar = Progress(*columns, console=_messages, transient=True)
+    with bar if sys.stderr.isatty() else nullcontext(), _compile_notice() if compiles else nullcontext():
         task = bar.add_task("starting", total=1)
         yield lambda share, doing: bar.update(task, completed=share, description=doing)
 

@@ -98,7 +98,7 @@ def _workbook(path: Path) -> Rows:
     try:
         book = load_workbook(io.BytesIO(_contents(path)))
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height]
+        sheets = [sheet for name in visible if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height]
     except CalamineError as error:
         raise CatsimError(f"{path}: not a readable workbook ({error})") from None
     if len(sheets) > 1:

@@ -16,6 +16,7 @@ from catsim.store.schema import FORMAT_VERSION
 
 RUNS = Path("runs")
 
+_LOCKED = "set lock|another process|already open in|Sharing violation|different configuration|handle conflict"
 _WRITING = {
     "storage_compatibility_version": "v1.0.0",  # so that any DuckDB 1.x opens the file
     "memory_limit": "256MB",  # or DuckDB would keep every written block in memory
@@ -92,7 +93,7 @@ def explained(path: Path) -> Iterator[None]:
         raise CatsimError(f"{path}: {error.strerror}") from None
     except duckdb.Error as error:
         cause = str(error).partition("\n")[0]
-        if re.search("set lock|another process|different configuration|handle conflict", cause):
+        if re.search(_LOCKED, str(error)):
             cause = "in use by another program. Close it there, or wait for its run to end."
         elif "not a valid DuckDB" in cause:
             cause = "not a catsim database"

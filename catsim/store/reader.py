@@ -1,12 +1,14 @@
 """Read-only SQL on a database, finished or not."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import partial
 from html import escape
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import duckdb
 from duckdb import DuckDBPyConnection, StatementType
@@ -15,6 +17,8 @@ from catsim.errors import CatsimError
 from catsim.store import files
 from catsim.tables.export import format_of, staged, write
 from catsim.tables.table import Table
+
+Result = TypeVar("Result")
 
 
 class Query(Protocol):
@@ -51,11 +55,14 @@ class Database:
 
         def sql(query: str, limit: int | None = None) -> Table:
             relation = connection.sql(_select(connection, query))
-            return Table(relation.columns, (relation if limit is None else relation.limit(limit)).fetchall())
+            shown = relation if limit is None else relation.limit(limit)
+            return Table(relation.columns, _interruptibly(connection, shown.fetchall))
 
         with TemporaryDirectory() as scratch, self._connection(Path(scratch)) as connection:
             for view in slow_views:
-                connection.execute(f"CREATE TEMP TABLE {view} AS FROM catsim.{view}")
+                _interruptibly(
+                    connection, partial(connection.execute, f"CREATE TEMP TABLE {view} AS FROM catsim.{view}")
+                )
             yield sql
 
     def export(self, query: str, output: str | PathLike[str] | None, format: str | None = None) -> None:
@@ -63,7 +70,7 @@ class Database:
         path = None if output is None else Path(output)
         format = format_of(path, format)
         with staged(path, [self.path]) as draft, self._connection(draft.parent) as connection:
-            write(connection, _select(connection, query), draft, format)
+            _interruptibly(connection, partial(write, connection, _select(connection, query), draft, format))
 
     def contents(self) -> Table:
         """The tables and views, with what each holds and its columns."""
@@ -85,9 +92,21 @@ class Database:
                 connection.execute("SET enable_external_access = false; SET lock_configuration = true")
                 yield connection
             except duckdb.Error as error:
-                if isinstance(error.__context__, KeyboardInterrupt):
-                    raise KeyboardInterrupt from None
                 raise CatsimError(f"{self.path}: {str(error).strip()}") from None
+
+
+def _interruptibly(connection: DuckDBPyConnection, work: Callable[[], Result]) -> Result:
+    """A query that is busy does not heed Ctrl-C, but another thread can stop it."""
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(work)
+        try:
+            while not wait([running], 0.1).done:  # on Windows only a timed wait can be interrupted
+                pass
+        finally:
+            while not running.done():
+                connection.interrupt()
+                wait([running], 0.05)
+    return running.result()
 
 
 def _select(connection: DuckDBPyConnection, query: str) -> str:

@@ -5,7 +5,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import NamedTuple
 
@@ -30,6 +30,8 @@ def local_workers(count: int) -> Iterator[Workers]:
     pool = loky.ProcessPoolExecutor(count, initializer=_serve, initargs=(lifeline,), env=settings)
     with lifeline, held:
         try:
+            with _deaf_to_ctrl_c():  # workers inherit that, for the moment before `_serve`
+                pool.submit(int)
             yield Workers(pool, lambda: count)
         finally:
             pool.shutdown(kill_workers=True)
@@ -54,6 +56,14 @@ def cluster_workers(address: str) -> Iterator[Workers]:
 
     with client:
         yield Workers(client.get_executor(pure=False), count)
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    with ExitStack() as restore:
+        with suppress(ValueError):  # not the main thread
+            restore.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        yield
 
 
 def _serve(lifeline: Connection) -> None:

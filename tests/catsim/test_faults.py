@@ -64,6 +64,30 @@ def test_stopping_leaves_no_worker_behind(paper_run, tmp_path, arguments, name):
 
 
 @posix
+def test_ctrl_c_stops_an_endless_export_and_leaves_no_part_of_it(paper_run, tmp_path):
+    query = "SELECT sum(a.seconds * b.seconds) FROM responses AS a, responses AS b"
+    command = [*CATSIM, "sql", query, "--db", paper_run.path, "--output", "a.csv"]
+    process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE)
+    while not list(tmp_path.iterdir()) and process.poll() is None:
+        time.sleep(0.01)
+    time.sleep(0.3)
+    process.send_signal(signal.SIGINT)
+    assert (process.communicate(timeout=30)[1], process.returncode) == (b"", 130)
+    assert not list(tmp_path.iterdir())
+
+
+@posix
+def test_ctrl_c_ends_a_command_that_swallows_it():
+    code = """import contextlib, signal, time
+from catsim.cli.interrupts import prompt_interrupts
+with prompt_interrupts():
+    with contextlib.suppress(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
+    time.sleep(100)"""
+    assert subprocess.run([sys.executable, "-c", code], timeout=30).returncode == 130
+
+
+@posix
 @pytest.mark.parametrize("megabytes", [0.1, 6])
 def test_a_full_disk_gives_a_message_and_damages_nothing(paper_run, tmp_path, megabytes):
     process = start(LONG, tmp_path, preexec_fn=cap("RLIMIT_FSIZE", int(megabytes * 2**20)))

@@ -198,3 +198,11 @@ def test_a_bank_holds_the_items_that_it_names(save, bank, expected):
     responses = save(LONG.replace(",q", ","))
     items = catsim.calibrate_rasch(responses, bank=save(bank, "b.txt")).items
     assert {row["item"]: row["b"] for row in items if "banked" in row["flags"]} == expected
+
+
+def test_a_workbook_with_a_stray_cell_in_its_far_corner_is_refused(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = "id"
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(catsim.CatsimError, match=r"far\.xlsx.*limit"):
+        triples(tmp_path / "far.xlsx")

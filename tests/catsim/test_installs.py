@@ -18,9 +18,18 @@ def test_two_runs_at_once_get_two_files_on_a_console_that_is_not_utf_8(tmp_path)
     processes = [subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
     assert sorted(path.name for path in (folder / "runs").iterdir()) == ["0001.duckdb", "0002.duckdb"]
-    assert subprocess.check_output(
-        [*CATSIM, "sql", "SELECT min(group_name) FROM examinees"], cwd=folder, env=environment
-    ).endswith(b"?\n")
+    assert (
+        subprocess.check_output(
+            [*CATSIM, "sql", "SELECT min(group_name) FROM examinees"], cwd=folder, env=environment
+        ).split()[-1]
+        == b"?"
+    )
+
+
+def test_redirected_output_is_utf_8_in_any_locale(paper_run):
+    environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    printed = subprocess.check_output([*CATSIM, "sql", "SELECT chr(952)", "--db", paper_run.path], env=environment)
+    assert printed.decode("utf-8").split()[-1] == "θ"
 
 
 @posix
