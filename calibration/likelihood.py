@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calibration.arrays import Floats, Ints
-from calibration.compiled import lean_kernel
+from calibration.compiled import kernel, lean_kernel
 
 # With these floors, a rescaled product times four more rows cannot underflow.
 ROW_FLOOR = 1e-35
@@ -37,7 +37,7 @@ def build_patterns(person: Ints, row: Ints, group_row: Ints, ones: int) -> Patte
     person, row = (entries >> 32).astype(np.int32), entries & 0xFFFFFFFF
     pairs = np.empty((0, 2), np.int64)
     for _ in range(3):
-        is_second = _places(person) % 2 == 1
+        is_second = _places(person) & 1 == 1
         seconds, table_rows = np.flatnonzero(is_second), ones + 1 + len(pairs)
         both = row[seconds - 1] * table_rows + row[seconds]
         kinds = np.unique(both)
@@ -53,10 +53,13 @@ def build_patterns(person: Ints, row: Ints, group_row: Ints, ones: int) -> Patte
     return Patterns(group_row.astype(np.uint32), by_group, start, rows, ones, pairs.astype(np.uint32), nothing_known)
 
 
+@kernel
 def _places(person: Ints) -> Ints:
-    """Each entry's place among those of its person."""
-    entries = np.bincount(person)
-    return np.arange(len(person)) - np.repeat(np.cumsum(entries) - entries, entries)
+    """Each entry's place among those of its person, which lie together."""
+    places = np.zeros(len(person), np.int32)
+    for entry in range(1, len(person)):
+        places[entry] = places[entry - 1] + 1 if person[entry] == person[entry - 1] else 0
+    return places
 
 
 @lean_kernel

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.random import Generator
-from scipy.sparse import csr_array
 
 from calibration.arrays import Floats
 from calibration.ggum.data import Data
@@ -36,6 +35,8 @@ class Starts:
 
 def _components(data: Data, group: int, rng: Generator) -> tuple[Floats, Floats]:
     """Every item's loadings on one group's first two components; 0 for items that it did not see."""
+    from scipy.sparse import csr_array  # slow to load, and a Rasch run never needs it
+
     responses = data.responses
     own = data.group[responses.person] == group
     item = responses.item[own]

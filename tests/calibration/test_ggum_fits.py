@@ -170,3 +170,14 @@ def test_a_scale_that_anchors_do_not_fix_is_refused(forms, group, expected):
 def test_bad_settings_are_refused(settings):
     with pytest.raises(DataError):
         ggum.calibrate(Responses.wide([[0, 2], [1, 1]]), **settings)
+
+
+def test_many_like_items_and_few_people_keep_the_scale():
+    """Equal gaps between taus tempt the prior to stretch the scale, and so many items pull the mode to shrink it."""
+    rng = np.random.default_rng(3)
+    theta = rng.normal(size=60)
+    theta = (theta - theta.mean()) / theta.std()
+    matrix = ggum_answers(rng, theta, tidy_items(rng, [4] * 80))
+    fit = ggum.calibrate(Responses.wide(matrix), sampling=ggum.Sampling(2, 100))
+    assert fit.theta.std() == pytest.approx(1, abs=0.15)
+    assert np.median(fit.ess.delta) > 60
