@@ -18,7 +18,7 @@ Rows = Iterator[Sequence[str]]
 MAX_BYTES = 2 * 10**9
 SAMPLE = 200  # rows that decide the separator and the header
 
-_ENCODINGS = ["utf_8", "cp1252", "utf_16"]  # in order of preference
+_ENCODINGS = ["utf_8", "cp1252", "utf_16"]  # in order of preference: the library's own ranking garbles some UTF-8
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 

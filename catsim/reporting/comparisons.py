@@ -56,7 +56,7 @@ WHERE parameter = '{parameter}' AND {figure} NOTNULL GROUP BY ALL ORDER BY min(c
         dots = base(rows, 660, 320).encode(x=x, color=colour)
         dots = dots.encode(xOffset=alt.XOffset("series:N", sort=None)) if len(sizes) > 1 else dots
         chart = dots.mark_circle(size=90, opacity=1).encode(y=y) + dots.mark_rule().encode(y="low:Q", y2="high:Q")
-    chart = chart.properties(description="The band is two Monte Carlo errors each way.")
+    chart = chart.properties(description="The spread shown is two Monte Carlo errors each way.")
     last = [row for row in rows if not numeric or row["size"] == sizes[-1]]
     best = min(last, key=lambda row: row["value"])
     at = (
@@ -93,7 +93,7 @@ WHERE parameter = 'b' AND band NOTNULL AND {figure} NOTNULL GROUP BY ALL ORDER B
                 x=alt.X("difficulty:Q", title="True difficulty (logits)"),
                 y=alt.Y("value:Q", title=label),
                 color=alt.Color("series:N", title=axes.series.title, sort=None),
-                strokeDash=alt.StrokeDash("series:N", legend=None, sort=None),
+                strokeDash=alt.StrokeDash("series:N", title=axes.series.title, sort=None),
             )
         )
         chart = (
