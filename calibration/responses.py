@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibration.arrays import Bools, Floats, Ints
-
-MAX_GROUPS = 100
+from calibration.choices import MAX_GROUPS
 
 
 class DataError(ValueError):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from calibration.arrays import Floats
+from calibration.choices import MAX_CHAINS, MAX_DRAWS, MIN_DRAWS
 from calibration.compiled import kernel
 from calibration.convergence import MAX_RHAT, MIN_ESS, rhat_and_ess
 from calibration.ggum.metric import Metric, full_metric, push
@@ -34,8 +35,10 @@ class Sampling(NamedTuple):
     max_draws: int = 5000  # sampling stops sooner if three times as many would plainly not do
 
     def check(self) -> None:
-        if not 1 <= self.chains <= 64 or not 20 <= (self.draws or self.max_draws) <= 100_000:
-            raise DataError("sampling needs from 1 to 64 chains, and from 20 to 100,000 draws")
+        if not 1 <= self.chains <= MAX_CHAINS or not MIN_DRAWS <= (self.draws or self.max_draws) <= MAX_DRAWS:
+            raise DataError(
+                f"sampling needs from 1 to {MAX_CHAINS} chains, and from {MIN_DRAWS} to {MAX_DRAWS:,} draws"
+            )
 
 
 class Sample(NamedTuple):

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibration.arrays import Bools, Floats, Ints
-from calibration.ggum.model import MAX_CATEGORIES, Items, is_usable
+from calibration.choices import MAX_CATEGORIES, MAX_STATEMENTS
+from calibration.ggum.model import Items, is_usable
 from calibration.ggum.posterior import Posterior
 from calibration.ggum.priors import GROUP_LOG_SD_SD, GROUP_MEAN_SD, BetaPrior, build_families
 from calibration.likelihood import build_patterns
 from calibration.links import require_linked_items, require_two_anchors
 from calibration.responses import DataError, Responses
-
-MAX_ITEMS = 2000
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,8 @@ class Data:
     ) -> Self:
         if not len(responses.score):
             raise DataError("there are no responses")
-        if responses.items > MAX_ITEMS:
-            raise DataError(f"there are {responses.items:,} items; the limit is {MAX_ITEMS:,}")
+        if responses.items > MAX_STATEMENTS:
+            raise DataError(f"there are {responses.items:,} items; the limit is {MAX_STATEMENTS:,}")
         membership, groups = responses.groups(group)
         highest = np.zeros(responses.items, int)
         np.maximum.at(highest, responses.item, responses.score)

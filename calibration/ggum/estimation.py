@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import Literal, NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 from numpy.random import Generator
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from calibration.arrays import Bools, Floats
+from calibration.choices import Method, Prior
 from calibration.ggum.chains import Sample, Sampling, sample
 from calibration.ggum.data import Data
 from calibration.ggum.metric import full_metric, push
@@ -24,8 +25,6 @@ from calibration.ggum.starts import Starts
 from calibration.normal import Z_95
 from calibration.progress import Progress, silent
 from calibration.responses import DataError, Responses
-
-Method = Literal["mcmc", "mmap", "mml"]
 
 _STARTS = [(0.0, 0.0), (0.0, 0.3), (0.5, 0.3), (1.2, 0.3)]  # the turn from the first component, and the noise
 _RIVAL = 10  # a mode within this much log density of the best keeps its chain
@@ -48,7 +47,7 @@ def calibrate(
     *,
     categories: ArrayLike | None = None,
     bank: Items | None = None,
-    prior: Literal["pooled", "beta"] | BetaPrior = "pooled",
+    prior: Prior | BetaPrior = "pooled",
     method: Method = "mcmc",
     sampling: Sampling = Sampling(),  # noqa: B008
     positive: int | None = None,
@@ -65,7 +64,7 @@ def calibrate(
     - The scale runs so that item `positive` has a positive delta, or by default so that delta tends to rise
       from the first item to the last.
     """
-    if method not in ("mcmc", "mmap", "mml") or not (isinstance(prior, BetaPrior) or prior in ("pooled", "beta")):
+    if method not in get_args(Method) or not (isinstance(prior, BetaPrior) or prior in get_args(Prior)):
         raise DataError("the method must be mcmc, mmap or mml, and the prior pooled, beta or a BetaPrior")
     data = Data.checked(responses, group, categories, bank)
     if positive is not None and data.banked.any():
@@ -93,10 +92,10 @@ def calibrate(
             draws = sampled.draws
             summary = _summarise(sampled, modes[0])
             points = draws.reshape(-1, draws.shape[2])
-            points, at_maximum = points[:: max(1, len(points) // _SCORING_DRAWS)], np.ones(responses.items, bool)
+            points, at_maximum = points[:: max(1, len(points) // _SCORING_DRAWS)], True
         else:
             draws = None
-            (summary, at_maximum) = _maximise(posterior._replace(jacobian=False), modes[0], rng)
+            summary, at_maximum = _maximise(posterior._replace(jacobian=False), modes[0], rng)
             points = np.tile(summary.estimate, (_SCORING_DRAWS // 5, 1))
 
     theta, theta_sd, item_fit = score(posterior, points, rng)
@@ -112,6 +111,7 @@ def calibrate(
         item_fit=item_fit,
         category_counts=counts,
         at_maximum=at_maximum,
+        at_bound=_at_bound(posterior, summary.estimate) & (draws is None),
     )
 
 
@@ -164,8 +164,8 @@ def _summarise(sampled: Sample, mode: Point) -> _Summary:
     return _Summary(mean, flat.std(axis=0, dtype=float), lower, upper, sampled.rhat, sampled.ess)
 
 
-def _maximise(posterior: Posterior, mode: Point, rng: Generator) -> tuple[_Summary, Bools]:
-    """The mode, with standard errors from the curvature there, and which items reached it inside their bounds."""
+def _maximise(posterior: Posterior, mode: Point, rng: Generator) -> tuple[_Summary, bool]:
+    """The mode, with standard errors from the curvature there, and whether it was reached."""
     state, size = new_state(posterior, *mode), posterior.first[-1] + 2 * posterior.groups
     height, gain = log_posterior(posterior, state), np.inf
     for _ in range(20):
@@ -182,9 +182,13 @@ def _maximise(posterior: Posterior, mode: Point, rng: Generator) -> tuple[_Summa
         push(metric, 1.0 * (np.arange(len(x)) == k), 1e-6, state.x, np.empty(len(x)))
         fill_table(values_only, state)
         variance += ((state.value[:size] - estimate) / 1e-6) ** 2
-    first = posterior.first
-    kind = np.minimum(np.arange(first[-1]) - np.repeat(first[:-1], np.diff(first)), 2)
-    room = np.abs(estimate[: first[-1], None] - posterior.shapes[kind, 2:]).min(axis=1)
-    at_maximum = ~np.logical_or.reduceat(posterior.free[: first[-1]] & (room < 0.01), first[:-1]) & (gain < 1e-3)
     se, unknown = np.sqrt(variance), np.full(size, np.nan)
-    return _Summary(estimate, se, estimate - Z_95 * se, estimate + Z_95 * se, unknown, unknown), at_maximum
+    return _Summary(estimate, se, estimate - Z_95 * se, estimate + Z_95 * se, unknown, unknown), gain < 1e-3
+
+
+def _at_bound(posterior: Posterior, values: Floats) -> Bools:
+    """Which items have a free parameter there. Its curvature then gives no standard error."""
+    starts, end = posterior.first[:-1], posterior.first[-1]
+    kind = np.minimum(np.arange(end) - np.repeat(starts, np.diff(posterior.first)), 2)
+    room = np.abs(values[:end, None] - posterior.shapes[kind, 2:]).min(axis=1)
+    return np.logical_or.reduceat(posterior.free[:end] & (room < 0.01), starts)

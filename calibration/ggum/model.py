@@ -18,7 +18,6 @@ from calibration.arrays import Floats, Ints
 from calibration.compiled import lean_kernel
 from calibration.responses import DataError
 
-MAX_CATEGORIES = 10
 MAX_EXPONENT = 650  # of alpha × Σ|tau|
 
 

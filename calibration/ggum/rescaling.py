@@ -42,7 +42,7 @@ def rescale(posterior: Posterior, state: State, rng: Generator) -> None:
         if math.log(rng.random()) < proposed - density:
             shift, stretch, density = m, c, proposed
     _move(posterior, state, before, shift, stretch)
-    for j in range(items if stretch != 1 else 0):
+    for j in range(items):
         set_item(posterior, state, j)
 
 

@@ -57,12 +57,13 @@ class Fit:
     theta_sd: Floats
     item_fit: ItemFit
     category_counts: Ints  # items × categories, padded with −1
-    at_maximum: Bools  # for each item: false if its point estimate lies at a bound, or was still climbing
+    at_maximum: bool  # false if a point estimate was still climbing when its steps ran out
+    at_bound: Bools  # the items whose point estimate lies at one
 
     @property
     def unconverged_items(self) -> Bools:
         rhat, ess = np.column_stack(self.rhat[:3]), np.column_stack(self.ess[:3])
-        return np.asarray(((rhat > MAX_RHAT) | (ess < MIN_ESS)).any(axis=1) | ~self.at_maximum)
+        return np.asarray(((rhat > MAX_RHAT) | (ess < MIN_ESS)).any(axis=1) | self.at_bound | (not self.at_maximum))
 
     @property
     def unconverged_groups(self) -> Bools:

@@ -1,9 +1,10 @@
 """Estimators for the Rasch model, P(right) = 1 / (1 + exp(b − theta))."""
 
-from calibration.rasch.abilities import Ability, Estimator, ability
-from calibration.rasch.difficulties import Correction, fixed_person
+from calibration.choices import Correction, Estimator, Link
+from calibration.rasch.abilities import Ability, ability
+from calibration.rasch.difficulties import fixed_person
 from calibration.rasch.fit import dif, item_fit
-from calibration.rasch.linking import Link, common_item
+from calibration.rasch.linking import common_item
 from calibration.rasch.marginal import fixed_item, free
 from calibration.rasch.results import Difficulties
 

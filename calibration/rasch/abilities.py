@@ -5,16 +5,15 @@ Kernels take an item as its `hardness`, exp(b), which makes a probability one di
 """
 
 import math
-from typing import Literal, NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from calibration.arrays import Floats
+from calibration.choices import Estimator
 from calibration.compiled import kernel, lean_kernel
 from calibration.responses import DataError
-
-Estimator = Literal["ml", "wle", "eap"]
 
 EXACT = 1e-7  # a tolerance for `solve` that leaves only rounding error
 _OGIVE = 1.702  # a Rasch item is nearly a normal ogive with this SD
@@ -38,7 +37,7 @@ def ability(
         raise DataError("b and scores must be lists of the same length, and not empty")
     if not np.isfinite(difficulties).all() or not np.isin(right, (0, 1)).all():
         raise DataError("b must be finite, and scores 0 or 1")
-    if estimator not in ("ml", "wle", "eap"):
+    if estimator not in get_args(Estimator):
         raise DataError(f"the estimator must be ml, wle or eap, not {estimator!r}")
     hardness, total = np.exp(difficulties), int(right.sum())
     if estimator == "eap":

@@ -1,17 +1,16 @@
 """Fixed-person calibration: item difficulties on the scale of abilities that are already known."""
 
-from typing import Literal
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from calibration.arrays import Bools, Floats, Ints
+from calibration.choices import Correction
 from calibration.compiled import kernel
 from calibration.rasch.population import Posteriors, learn_population, posteriors
 from calibration.rasch.results import EXTREME_ADJUSTMENT, Abilities, Difficulties
 from calibration.responses import DataError, Responses
-
-Correction = Literal["full", "none", "stbias"]
 
 MAX_LOGIT = 100
 _OWN_POPULATION = 50  # a smaller group shares everybody's
@@ -32,7 +31,7 @@ def fixed_person(
       and abilities that were scored from other items by ML or WLE. Each `group` has its own population.
       SEs of 0 leave Firth's correction alone.
     """
-    if correction not in ("full", "none", "stbias"):
+    if correction not in get_args(Correction):
         raise DataError(f"the correction must be full, none or stbias, not {correction!r}")
     abilities = responses.per_person("theta", theta)
     if np.abs(abilities).max(initial=0) > MAX_LOGIT:

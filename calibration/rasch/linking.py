@@ -1,17 +1,16 @@
 """Common-item linking: a free calibration, shifted onto the bank's scale through the items that both hold."""
 
-from typing import Literal
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from calibration.arrays import Floats
+from calibration.choices import Link
 from calibration.rasch.marginal import checked_bank, free
 from calibration.rasch.results import LinkedDifficulties
 from calibration.responses import DataError, Responses
-
-Link = Literal["stocking-lord", "mean"]
 
 # An item has drifted if it is displaced by more than this many logits, and by more than this many SEs.
 DRIFT_LOGITS, DRIFT_SES = 0.3, 2.58
@@ -22,7 +21,7 @@ def common_item(
     responses: Responses, bank: ArrayLike, group: ArrayLike | None = None, *, link: Link = "stocking-lord"
 ) -> LinkedDifficulties:
     """`bank` has NaN for new items. Drifted anchors are found from the median shift, and then set aside."""
-    if link not in ("stocking-lord", "mean"):
+    if link not in get_args(Link):
         raise DataError(f"the link must be stocking-lord or mean, not {link!r}")
     banked, fit = checked_bank(responses, bank), free(responses, group)
     gap, own_se = banked - fit.b, np.sqrt(fit.se**2 - fit.scale_se**2)

@@ -68,6 +68,7 @@ def _calibrate(responses: Responses, bank: Floats, group: ArrayLike | None, one_
         if model.grid_suits(point):
             break
     b, mean, sd = model.split(point)
+    converged &= bool(sd.max() < 0.99 * _SD_RANGE[1])  # at its cap, a population was running away
     theta, variance, information, scale_variance = model.precision(point, anchored=bool(banked.any()))
     origin = 0.0 if banked.any() else mean[0]
     estimate, se = bank.copy(), np.full(responses.items, np.nan)

@@ -1,37 +1,11 @@
-"""The `catsim` command. Each subcommand imports its machinery when it runs, so that `--help` is quick."""
+"""The `catsim` command."""
 
 import gc
 import io
 import os
 import sys
 
-import typer
-
-from catsim.cli import init, plan, report, run, sql, study
-from catsim.cli.calibrate import ggum, rasch
 from catsim.cli.interrupts import prompt_interrupts
-from catsim.cli.terminal import say
-from catsim.errors import CatsimError
-from catsim.version import __version__
-
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (init.init, plan.plan, run.run, study.study, sql.sql, report.report):
-    app.command()(command)
-calibrator = typer.Typer(no_args_is_help=True, help="Calibrate items from real responses.")
-calibrator.command()(rasch.rasch)
-calibrator.command()(ggum.ggum)
-app.add_typer(calibrator, name="calibrate")
-
-
-@app.callback(invoke_without_command=True)
-def catsim(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
-    """Simulate the field testing of new items in a computerized adaptive test.
-
-    Start with `catsim init seed150`, then `catsim run seed150.toml`.
-    """
-    if version:
-        print(f"catsim {__version__}")
-        raise typer.Exit
 
 
 def main() -> None:
@@ -41,12 +15,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):  # a console keeps its own encoding, as does PYTHONIOENCODING
             own = stream.isatty() or "PYTHONIOENCODING" in os.environ
             stream.reconfigure(encoding=None if own else "utf-8", errors="replace")
-    try:
-        with prompt_interrupts():
-            app(prog_name="catsim")
-    except (CatsimError, OSError) as error:
-        say(f"Error: {error}", style="red")
-        sys.exit(1)
-    except MemoryError:
-        say("Error: this machine ran out of memory for the job.", style="red")
-        sys.exit(1)
+    with prompt_interrupts():
+        from catsim.cli.app import dispatch
+
+        dispatch()

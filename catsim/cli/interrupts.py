@@ -41,7 +41,7 @@ def prompt_interrupts() -> Iterator[None]:
     threading.Thread(target=watch, daemon=True).start()
     try:
         yield
-    except Exception:
-        if heard.is_set():
+    except (Exception, KeyboardInterrupt) as error:
+        if heard.is_set() or isinstance(error, KeyboardInterrupt):
             sys.exit(_INTERRUPTED)
         raise

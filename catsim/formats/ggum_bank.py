@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration.ggum.model import MAX_CATEGORIES, Items, is_usable, parameter_names
+from calibration.choices import MAX_CATEGORIES
+from calibration.ggum.model import Items, is_usable, parameter_names
 from catsim.errors import CatsimError
 from catsim.formats.layout import ITEM
 from catsim.formats.reading import read_sheet

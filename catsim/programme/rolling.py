@@ -12,6 +12,7 @@ from catsim.exam.sitting import Sitting
 from catsim.programme.interim import NEEDED, Interim
 from catsim.programme.publication import Release
 from catsim.programme.trigger import Due
+from catsim.scenario.sections.fields import MAX_LOGIT
 from catsim.scenario.sections.living import Rolling
 from catsim.store.records import Results
 
@@ -107,7 +108,7 @@ class RollingPool:
                 promoted.append(place)
                 retired.append(queue.popleft())
                 queue.append(place)
-                self._banked_b[place] = np.clip(b, -15, 15)
+                self._banked_b[place] = np.clip(b, -MAX_LOGIT, MAX_LOGIT)
                 self._active[place] = True
                 self._active[retired[-1]] = False
         if not promoted:

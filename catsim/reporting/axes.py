@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from catsim.scenario.grid import short_names
 from catsim.tables.export import quoted
 
 _SIZES = ("operations.examinees", "calibration.valid_cases")
@@ -26,10 +27,11 @@ class Axes(NamedTuple):
 def choose_axes(factors: list[str], has_thresholds: bool) -> Axes:
     """Lines are the last factor that is not a sample size. They run along the sample size, or the factor before."""
     others = [factor for factor in factors if factor not in _SIZES]
+    axis = factor_axes(factors)
     sized = len(others) < len(factors)
-    series = factor_axis(others.pop()) if others else Axis("'all'", "condition")
+    series = axis[others.pop()] if others else Axis("'all'", "condition")
     if others and not sized:
-        size = factor_axis(others.pop())
+        size = axis[others.pop()]
     elif has_thresholds and "operations.examinees" not in factors:
         size = Axis("threshold", "Valid cases")
     else:
@@ -37,5 +39,5 @@ def choose_axes(factors: list[str], has_thresholds: bool) -> Axes:
     return Axes(size, series, others)
 
 
-def factor_axis(factor: str) -> Axis:
-    return Axis(f"{quoted(factor)}::VARCHAR", factor.rpartition(".")[2])
+def factor_axes(factors: list[str]) -> dict[str, Axis]:
+    return {factor: Axis(f"{quoted(factor)}::VARCHAR", name) for factor, name in short_names(factors).items()}

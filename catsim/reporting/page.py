@@ -13,7 +13,7 @@ import altair as alt
 import vl_convert
 
 from catsim.store.reader import Query
-from catsim.tables.export import staged
+from catsim.tables.staging import staged
 from catsim.tables.table import Table
 
 MAX_ROWS = 2000  # of a table, or points of a scatter

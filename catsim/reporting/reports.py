@@ -1,10 +1,9 @@
 """`report`: choose the sections, and end with what is needed to run it again."""
 
+import json
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import tomli_w
+from typing import TYPE_CHECKING, Any
 
 from catsim.reporting.page import Page
 from catsim.reporting.run import add_run
@@ -12,7 +11,7 @@ from catsim.reporting.study import add_study
 from catsim.scenario import Scenario
 from catsim.scenario.sources import without_contents
 from catsim.store.reader import Database, Query
-from catsim.tables.export import check_output
+from catsim.tables.staging import check_output
 from catsim.version import __version__
 
 if TYPE_CHECKING:
@@ -56,5 +55,21 @@ def _about_database(database: Database, sql: Query) -> Page:
 
 
 def _as_toml(scenario: Scenario) -> str:
-    """Every setting, defaults included."""
-    return tomli_w.dumps(without_contents(scenario.model_dump(mode="json", exclude_none=True)))
+    """Every setting, defaults included. TOML libraries put tables last, which would reorder a study's factors."""
+    sections = without_contents(scenario.model_dump(mode="json", exclude_none=True))
+    lines = [f"seed = {sections.pop('seed')}"]
+    for name, settings in sections.items():
+        lines += ["", f"[{name}]", *_pairs(settings)]
+    return "\n".join(lines)
+
+
+def _pairs(table: dict[str, Any]) -> list[str]:
+    return [f"{k if k.isidentifier() and k.isascii() else _toml(k)} = {_toml(v)}" for k, v in table.items()]
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_pairs(value))} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    return json.dumps("" if value is None else value, ensure_ascii=False)  # "" also restores a default

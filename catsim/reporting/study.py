@@ -1,7 +1,7 @@
 """The report on a study."""
 
 from catsim.errors import counted
-from catsim.reporting.axes import Axes, choose_axes, factor_axis
+from catsim.reporting.axes import Axes, choose_axes, factor_axes
 from catsim.reporting.comparisons import WORDS, add_by_difficulty, add_by_size, add_examinees
 from catsim.reporting.living import add_screens
 from catsim.reporting.page import Page
@@ -40,7 +40,7 @@ FROM replications AS r JOIN conditions USING (condition_id) WHERE r.error ISNULL
 
 
 def _every_condition(page: Page, factors: list[str]) -> None:
-    levels = "".join(f"{sql} AS {quoted(title)}, " for sql, title in map(factor_axis, factors))
+    levels = "".join(f"{sql} AS {quoted(title)}, " for sql, title in factor_axes(factors).values())
     outcomes = f"""SELECT {levels} o.* EXCLUDE (condition_id) FROM conditions JOIN (
         SELECT condition_id, count(error) AS failed, avg(examinees) AS sittings, avg(weeks) AS weeks,
             avg(survived) AS survived, avg(drift_at_cut) AS drift_at_cut

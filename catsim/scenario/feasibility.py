@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
+from calibration import DataError
+from calibration.choices import MAX_STATEMENTS
 from catsim.scenario.forms import ANCHOR_DESIGNS, anchor_blocks, pool_size, rarest_rate
 from catsim.scenario.sections.fields import MAX_EXAMINEES, MAX_ITEMS, MAX_YEARS
 from catsim.scenario.sections.pools import Bank
@@ -70,11 +72,8 @@ def _seeding(scenario: Scenario) -> Iterator[Problem]:
 def _statements(scenario: Scenario) -> Iterator[Problem]:
     if scenario.field_test.model != "ggum":
         return
-    from calibration import DataError
-    from calibration.ggum.data import MAX_ITEMS
-
-    if pool_size(scenario) > MAX_ITEMS:
-        yield "field_test", f"the pool has {pool_size(scenario):,} statements; the limit is {MAX_ITEMS:,}"
+    if pool_size(scenario) > MAX_STATEMENTS:
+        yield "field_test", f"the pool has {pool_size(scenario):,} statements; the limit is {MAX_STATEMENTS:,}"
     if scenario.population.members[0].trait_distribution[1] < 0.1:
         yield "population", "the first group sets the scale, so its trait needs an SD of 0.1 or more"
     try:

@@ -49,6 +49,12 @@ def simulations(grid: list[Condition]) -> list[list[Condition]]:
     return list(groups.values())
 
 
+def short_names(factors: list[str]) -> dict[str, str]:
+    """Each factor's last word, or its whole name if another ends alike."""
+    words = [factor.rpartition(".")[2] for factor in factors]
+    return {factor: word if words.count(word) == 1 else factor for factor, word in zip(factors, words, strict=True)}
+
+
 def _levels(factor: str, given: list[Any] | dict[str, dict[str, Any]]) -> list[tuple[Any, dict[str, Any]]]:
     """Each level as it is shown, with the changes that it makes."""
     if isinstance(given, dict):

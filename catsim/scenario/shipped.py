@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from catsim.errors import CatsimError, suggestion
-from catsim.tables.export import staged
+from catsim.tables.staging import staged
 
 
 def shipped() -> dict[str, Path]:

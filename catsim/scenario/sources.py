@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from catsim.errors import CatsimError
-from catsim.scenario.sections.fields import MAX_ITEMS
+from catsim.scenario.sections.fields import MAX_ITEMS, MAX_LOGIT
 
 # The settings that a file takes the place of.
 REPLACED = {"bank": ("size", "difficulty", "strands"), "field_test": ("size", "difficulty", "statements", "categories")}
@@ -19,7 +19,11 @@ def with_paths_from(folder: Path, value: Any, key: str = "") -> Any:
         return {name: with_paths_from(folder, inner, name) for name, inner in value.items()}
     if isinstance(value, list):
         return [with_paths_from(folder, inner, key) for inner in value]
-    return str((folder / value).absolute()) if isinstance(value, str) and key.rpartition(".")[2] == "file" else value
+    return (
+        str((folder / value).absolute())
+        if value and isinstance(value, str) and key.rpartition(".")[2] == "file"
+        else value
+    )
 
 
 def without_contents(value: Any) -> Any:
@@ -70,7 +74,9 @@ def _items(path: Path, is_bank: bool) -> dict[str, Any]:
 
     bank = read_bank(path)
     bank.sheet.refuse(np.isnan(bank.value) & ~bank.unusable, lambda row: "the difficulty is missing")
-    bank.sheet.refuse((np.abs(bank.value) > 15) & ~bank.unusable, lambda row: "the difficulty is beyond ±15 logits")
+    bank.sheet.refuse(
+        (np.abs(bank.value) > MAX_LOGIT) & ~bank.unusable, lambda row: f"the difficulty is beyond ±{MAX_LOGIT} logits"
+    )
     kept = np.flatnonzero(~bank.unusable).tolist()
     if not 1 <= len(kept) <= MAX_ITEMS:
         raise CatsimError(f"{path}: it holds {len(kept):,} usable items, not from 1 to {MAX_ITEMS:,}")

@@ -13,6 +13,7 @@ from duckdb import DuckDBPyConnection
 
 from catsim.errors import CatsimError, disk_cause
 from catsim.store.schema import FORMAT_VERSION
+from catsim.tables.export import literal
 
 RUNS = Path("runs")
 
@@ -38,8 +39,7 @@ def open_to_read(path: Path) -> DuckDBPyConnection:
         raise CatsimError(f"{path}: no such file")
     with ExitStack() as on_failure, explained(path):
         connection = on_failure.enter_context(duckdb.connect(config={"autoinstall_known_extensions": False}))
-        name = str(path.resolve()).replace("'", "''")
-        connection.execute(f"ATTACH '{name}' AS catsim (TYPE duckdb, READ_ONLY); USE catsim")
+        connection.execute(f"ATTACH {literal(path.resolve())} AS catsim (TYPE duckdb, READ_ONLY); USE catsim")
         try:
             version = connection.execute("SELECT format_version::INTEGER, status FROM run").fetchall()[0][0]
         except (duckdb.Error, IndexError):

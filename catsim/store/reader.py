@@ -15,7 +15,8 @@ from duckdb import DuckDBPyConnection, StatementType
 
 from catsim.errors import CatsimError
 from catsim.store import files
-from catsim.tables.export import format_of, staged, write
+from catsim.tables.export import format_of, write
+from catsim.tables.staging import staged
 from catsim.tables.table import Table
 
 Result = TypeVar("Result")

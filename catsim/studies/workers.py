@@ -30,7 +30,7 @@ def local_workers(count: int) -> Iterator[Workers]:
     pool = loky.ProcessPoolExecutor(count, initializer=_serve, initargs=(lifeline,), env=settings)
     with lifeline, held:
         try:
-            with _deaf_to_ctrl_c():  # workers inherit that, for the moment before `_serve`
+            with _ctrl_c_held_back():  # for the moment before `_serve`
                 pool.submit(int)
             yield Workers(pool, lambda: count)
         finally:
@@ -59,10 +59,12 @@ def cluster_workers(address: str) -> Iterator[Workers]:
 
 
 @contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
+def _ctrl_c_held_back() -> Iterator[None]:
+    """Processes that start meanwhile never get it, where the system allows that."""
     with ExitStack() as restore:
-        with suppress(ValueError):  # not the main thread
-            restore.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        if hasattr(signal, "pthread_sigmask"):
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield
 
 

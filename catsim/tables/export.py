@@ -1,18 +1,14 @@
 """Writing a DuckDB result as CSV, JSON or Parquet, to a file or to standard output."""
 
 import errno
-import shutil
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from catsim.errors import CatsimError, disk_cause
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
 
 _OPTIONS = {
     "csv": "FORMAT csv, HEADER",
@@ -32,41 +28,6 @@ def format_of(output: Path | None, requested: str | None) -> str:
     return requested or implied
 
 
-def check_output(output: Path, inputs: Iterable[Path]) -> None:
-    if not output.resolve().parent.is_dir():
-        raise CatsimError(f"{output}: there is no such folder")
-    if output.exists():
-        if not output.is_file():
-            raise CatsimError(f"{output}: not an ordinary file")
-        with output.open("rb") as file:
-            is_database = file.read(12)[8:] == b"DUCK" or output.suffix == ".wal"
-        if is_database or any(path.exists() and output.samefile(path) for path in inputs):
-            raise CatsimError(f"{output}: a database or an input is never overwritten. Choose another name.")
-
-
-@contextmanager
-def staged(output: Path | None, inputs: Iterable[Path] = ()) -> Iterator[Path]:
-    """A path in a scratch folder. Once it is written whole, it becomes `output` or goes to standard output."""
-    try:
-        if output:
-            check_output(output, inputs)
-        with TemporaryDirectory(dir=output and output.resolve().parent, prefix=".catsim-") as scratch:
-            draft = Path(scratch, "draft")
-            yield draft
-            if output is None:
-                sys.stdout.flush()
-                with draft.open("rb") as file:
-                    shutil.copyfileobj(file, sys.stdout.buffer)
-            else:
-                if output.exists():
-                    shutil.copymode(output, draft)
-                draft.replace(output.resolve())
-    except OSError as error:
-        if output is None:
-            raise
-        raise CatsimError(f"{output}: {error.strerror}") from None
-
-
 def write(connection: "DuckDBPyConnection", query: str, path: Path, format: str) -> None:
     """A failure to write is an `OSError`, which `staged` explains."""
     import duckdb
@@ -76,9 +37,10 @@ def write(connection: "DuckDBPyConnection", query: str, path: Path, format: str)
         f"{_safe(f'#{number}', str(kind), format)} AS {_header(name, format)}"
         for number, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
     ]
-    target = str(path).replace("'", "''")
     try:
-        connection.execute(f"COPY (SELECT {', '.join(columns)} FROM (\n{query}\n)) TO '{target}' ({_OPTIONS[format]})")
+        connection.execute(
+            f"COPY (SELECT {', '.join(columns)} FROM (\n{query}\n)) TO {literal(path)} ({_OPTIONS[format]})"
+        )
     except duckdb.IOException as error:
         if path.parent.name in str(error) and (cause := disk_cause(str(error))):
             raise OSError(errno.EIO, cause) from None
@@ -103,3 +65,8 @@ def _header(name: str, format: str) -> str:
 def quoted(name: str) -> str:
     """Any text as an SQL identifier."""
     return '"' + name.replace('"', '""') + '"'
+
+
+def literal(path: Path) -> str:
+    """A path as an SQL string, where no parameter is allowed."""
+    return "'" + str(path).replace("'", "''") + "'"

@@ -8,7 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from catsim.tables.export import format_of, staged, write
+from catsim.tables.export import format_of, write
+from catsim.tables.staging import staged
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from calibration import Responses, ggum
 from calibration.ggum.data import Data
 from calibration.ggum.posterior import fill_table, log_posterior, new_state
 from calibration.ggum.priors import FLAT
+from calibration.ggum.rescaling import rescale
 from calibration.ggum.results import unpack
 from calibration.ggum.search import reflect
 from calibration.likelihood import expected_counts
@@ -88,3 +89,24 @@ def test_a_reflected_scale_fits_equally_well(prior):
     *_, posterior, state = messy(3, prior)
     mirrored = new_state(posterior, reflect(posterior, state.x), state.spreads)
     assert log_posterior(posterior, mirrored) == pytest.approx(log_posterior(posterior, state), rel=1e-10)
+
+
+@pytest.mark.parametrize("prior", ["pooled", "beta"])
+def test_moving_the_scale_changes_no_chance_in_another_group(prior):
+    _, _, posterior, state = messy(4, prior)
+    rng, means = np.random.default_rng(1), set()
+
+    def chances():
+        log_posterior(posterior, state)
+        alpha, delta, tau, mean, sd = unpack(posterior, state.value.copy())
+        means.add(round(mean[1], 6))
+        people = mean[1] + sd[1] * np.array([-1, 0.5])
+        return np.hstack(
+            [ggum.probabilities(people, a, d, t[~np.isnan(t)]) for a, d, t in zip(alpha, delta, tau, strict=True)]
+        )
+
+    before = chances()
+    for _ in range(60):
+        rescale(posterior, state, rng)
+        assert chances() == pytest.approx(before, abs=1e-8)
+    assert len(means) > 30

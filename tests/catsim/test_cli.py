@@ -62,5 +62,5 @@ def test_text_is_shown_as_text(paper_run, tmp_path):
 
 
 def test_help_and_sql_never_load_numba():
-    code = "import sys, catsim.cli, catsim.store.reader; print({'numba', 'pydantic', 'scipy'} & set(sys.modules))"
+    code = "import sys, catsim.cli.app, catsim.store.reader; print({'numba', 'pydantic', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -8,7 +8,7 @@ import typer
 from support import ROOT, cli
 
 import catsim
-from catsim.cli import app
+from catsim.cli.app import app
 from catsim.scenario.loading import _keys
 from catsim.scenario.shipped import shipped
 

@@ -7,6 +7,7 @@ import pytest
 from support import ROOT, cli, ggum_answers, small, statements, tidy_items
 
 import catsim
+from catsim.scenario.grid import conditions
 
 NASTY = "</script><b>x"
 
@@ -108,3 +109,19 @@ def test_results_hand_over_to_data_frames_and_notebooks(paper_run):
     assert pytest.importorskip("pandas") and table.to_pandas()["rmse"].tolist() == table["rmse"]
     assert pytest.importorskip("polars") and table.to_polars()["threshold"].to_list() == table["threshold"]
     assert html.escape(NASTY) in table._repr_html_() and "<table>" in paper_run._repr_html_()
+
+
+def test_a_study_keeps_its_factors_apart_and_in_order(tmp_path):
+    vary = {
+        "sample": {"able": {"population.sd": 1}},
+        "population.mean": [0.5],
+        "field_test.difficulty.mean": [-0.25],
+        "test.target_se": [None],
+    }
+    scenario = small(20, study={"replications": 1, "vary": vary})
+    database = catsim.study(scenario, tmp_path / "a.duckdb")
+    text = html.unescape(catsim.report(database, tmp_path / "a.html").read_text(encoding="utf-8"))
+    assert ">population.mean</th>" in text and ">field_<wbr>test.difficulty.mean</th>" in text
+    (tmp_path / "again.toml").write_text(re.search("<pre>(seed = .*?)</pre>", text, re.DOTALL)[1], encoding="utf-8")
+    ((again,), (first,)) = conditions(catsim.load(tmp_path / "again.toml")), conditions(scenario)
+    assert again.scenario == first.scenario and list(again.levels) == list(vary)

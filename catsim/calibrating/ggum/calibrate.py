@@ -2,11 +2,11 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from calibration import DataError, ggum
+from calibration.choices import Prior
 from calibration.links import UnlinkedError
 from calibration.progress import Progress
 from catsim.calibrating.ggum.codes import scores_from_codes
@@ -24,7 +24,7 @@ def calibrate_ggum(
     *,
     codes: tuple[int, int] | None = None,
     bank: str | PathLike[str] | None = None,
-    prior: Literal["pooled", "beta"] | ggum.BetaPrior = "pooled",
+    prior: Prior | ggum.BetaPrior = "pooled",
     method: ggum.Method = "mcmc",
     sampling: ggum.Sampling | None = None,
     positive: str | None = None,

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from calibration import Responses, ggum
-from calibration.ggum.model import MAX_CATEGORIES
+from calibration.choices import MAX_CATEGORIES
 from catsim.errors import CatsimError
 from catsim.formats.responses import ResponseFile
 

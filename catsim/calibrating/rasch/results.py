@@ -15,7 +15,7 @@ from calibration.rasch.results import LinkedDifficulties
 from catsim.calibrating.display import flag_column, notebook_html
 from catsim.formats.responses import ResponseFile
 from catsim.formats.winsteps import anchor_text
-from catsim.tables.export import staged
+from catsim.tables.staging import staged
 from catsim.tables.table import Table
 
 _FEW_CASES = 30

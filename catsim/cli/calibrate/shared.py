@@ -8,7 +8,8 @@ from typer import Argument, Option
 from catsim.cli.options import Format
 from catsim.cli.terminal import say
 from catsim.errors import CatsimError, counted
-from catsim.tables.export import check_output, format_of
+from catsim.tables.export import format_of
+from catsim.tables.staging import check_output
 from catsim.tables.table import Table
 
 if TYPE_CHECKING:

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 
 def show_study(sql: "Query") -> None:
+    from catsim.scenario.grid import short_names
+
     conditions = {row["condition_id"]: row for row in sql("SELECT * EXCLUDE (label, scenario) FROM conditions")}
+    factors = short_names(list(conditions[1])[1:])
     ((replications, failed),) = sql("SELECT max(replication), count(error) FROM replications").rows
     show(
         f"{counted(len(conditions), 'condition')} × {counted(replications, 'replication')}; {failed:,} failed.\n",
@@ -22,7 +25,7 @@ def show_study(sql: "Query") -> None:
     for number, threshold, examinees in sql(
         "SELECT condition_id, threshold, avg(examinees) FROM calibrations GROUP BY ALL ORDER BY ALL"
     ).rows:
-        levels = {factor.rpartition(".")[2]: str(level) for factor, level in list(conditions[number].items())[1:]}
+        levels = {name: str(conditions[number][factor]) for factor, name in factors.items()}
         shown = {"valid_cases": threshold and f"{threshold:,}", "examinees": f"{examinees:,.0f}"}
         lines[number, threshold] = levels | {name: value for name, value in shown.items() if name not in levels}
     for row in sql("FROM recovery WHERE parameter IN ('b', 'alpha', 'delta', 'tau')"):

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field, field_validator
 
+from calibration.choices import MAX_CHAINS, MAX_DRAWS, MIN_DRAWS, Correction, Link, Method, Prior
 from catsim.scenario.sections.fields import (
     AnyCase,
     Headcount,
@@ -33,17 +34,17 @@ class BetaPriors(Section):
 
 class Calibration(Section):
     method: Annotated[Literal["fixed-person", "fixed-item", "common-item", "ggum"], AnyCase] | None = None
-    correction: Annotated[Literal["full", "none", "stbias"], AnyCase] = "full"
+    correction: Annotated[Correction, AnyCase] = "full"
     valid_cases: Annotated[tuple[Headcount, ...], Field(max_length=100), OneOrMore] = ()
     target_se: Annotated[Spread, Field(ge=0.005)] | None = None
     one_cycle: bool = False
-    link: Annotated[Literal["stocking-lord", "mean"], AnyCase] = "stocking-lord"
-    estimator: Annotated[Literal["mcmc", "mmap", "mml"], AnyCase] = "mcmc"
-    prior: Annotated[Literal["pooled", "beta"], AnyCase] = "pooled"
+    link: Annotated[Link, AnyCase] = "stocking-lord"
+    estimator: Annotated[Method, AnyCase] = "mcmc"
+    prior: Annotated[Prior, AnyCase] = "pooled"
     beta: BetaPriors = BetaPriors()
     multi_group: bool = True
-    chains: Annotated[Whole, Field(ge=1, le=64)] = 4
-    draws: Annotated[Whole, Field(ge=20, le=100_000)] | None = None
+    chains: Annotated[Whole, Field(ge=1, le=MAX_CHAINS)] = 4
+    draws: Annotated[Whole, Field(ge=MIN_DRAWS, le=MAX_DRAWS)] | None = None
 
     @field_validator("valid_cases")
     @classmethod

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+MAX_LOGIT = 15
 MAX_ITEMS = 200_000
 MAX_LENGTH = 1000
 MAX_EXAMINEES = 20_000_000
@@ -45,7 +46,7 @@ AnyCase = BeforeValidator(_lower_case)
 Day = Annotated[date, Field(ge=date(1900, 1, 1), le=date(2500, 1, 1)), BeforeValidator(_not_number)]
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
 Number = Annotated[float, BeforeValidator(_not_boolean)]
-Logit = Annotated[Number, Field(ge=-15, le=15)]
+Logit = Annotated[Number, Field(ge=-MAX_LOGIT, le=MAX_LOGIT)]
 Spread = Annotated[Number, Field(ge=0, le=5)]
 Share = Annotated[Number, Field(gt=0, le=1)]
 Weight = Annotated[Number, Field(ge=0, le=1e6)]

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from calibration.choices import MAX_CATEGORIES
 from catsim.scenario.sections.fields import (
     MAX_LENGTH,
     AnyCase,
@@ -98,7 +99,7 @@ class FieldTest(Section):
     positions: tuple[Length, Annotated[Whole, Field(ge=1, le=2 * MAX_LENGTH)]] | None = None
     anchors: Annotated[Length, Field(ge=2)] = 5  # one anchor leaves a form free to turn over
     difficulty: Difficulty = Difficulty()
-    categories: Annotated[Whole, Field(ge=2, le=10)] = 4
+    categories: Annotated[Whole, Field(ge=2, le=MAX_CATEGORIES)] = 4
     statements: Statements = Statements()
     file: str | None = None
     contents: PoolFile | None = Field(default=None, repr=False)

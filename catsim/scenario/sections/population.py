@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from calibration.responses import MAX_GROUPS
+from calibration.choices import MAX_GROUPS
 from catsim.scenario.sections.fields import (
     Logit,
     Number,

@@ -1,9 +1,10 @@
 """`[test]`: the rules of the scored test."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from calibration.choices import Estimator
 from catsim.scenario.sections.fields import (
     AnyCase,
     Length,
@@ -24,7 +25,7 @@ class Test(Section):
     target_se: Annotated[Spread, Field(gt=0)] | None = None
     randomesque: Length = 1
     strand_shares: tuple[Annotated[Number, Field(ge=0, le=1)], ...] | None = None
-    estimator: Annotated[Literal["ml", "wle", "eap"], AnyCase] = "ml"
+    estimator: Annotated[Estimator, AnyCase] = "ml"
     prior: Normal = Normal()
 
     @model_validator(mode="after")
