@@ -52,7 +52,7 @@ class Fit:
     upper: Parameters
     rhat: Parameters  # NaN for a point estimate
     ess: Parameters
-    draws: dict[str, Floats]  # chains × draws × …, for `arviz.from_dict`; empty for a point estimate
+    draws: dict[str, Floats]  # chains × draws × …, for `arviz.convert_to_dataset`; empty for a point estimate
     theta: Floats
     theta_sd: Floats
     item_fit: ItemFit

@@ -69,7 +69,7 @@ class RollingPool:
         yield start
         month = np.datetime64(start, "us").astype("datetime64[M]")
         for later in count(1):
-            yield int((month + later).astype("datetime64[us]").astype(np.int64))
+            yield int((month + np.timedelta64(later, "M")).astype("datetime64[us]").astype(np.int64))
 
     def release(self) -> Release:
         settings, written, seeded = self._settings, self._written, self._seeded

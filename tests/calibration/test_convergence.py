@@ -14,8 +14,8 @@ def test_rhat_and_ess_match_arviz(chains, length):
     apart, wider = noise + np.arange(chains)[:, None], noise * (1 + np.arange(chains))[:, None]
     cases = [noise, sticky, lfilter([1], [1, 0.5], noise), np.exp(sticky), sticky.round(), apart, wider]
     rhat, ess = rhat_and_ess(np.stack(cases, axis=2))
-    assert rhat == pytest.approx([arviz.rhat(case, method="rank") for case in cases], abs=1e-6)
-    assert ess == pytest.approx([arviz.ess(case, method="bulk") for case in cases], rel=0.01)
+    assert rhat == pytest.approx([float(arviz.rhat(case, method="rank")) for case in cases], abs=1e-6)
+    assert ess == pytest.approx([float(arviz.ess(case, method="bulk")) for case in cases], rel=0.01)
 
 
 def test_a_constant_has_neither():

@@ -82,7 +82,7 @@ def test_the_command_writes_a_bank_that_it_reads_back(tmp_path, matrix):
     first = cli("calibrate", "ggum", "a.csv", *options, "--output", "bank.csv", cwd=tmp_path)
     assert "NOT CONVERGED: q1" in first.stderr and "group b has mean 0" in first.stderr
     arviz = pytest.importorskip("arviz")
-    posterior = arviz.from_dict(posterior=dict(np.load(tmp_path / "d.npz"))).posterior
+    posterior = arviz.convert_to_dataset(dict(np.load(tmp_path / "d.npz")))
     second = cli("calibrate", "ggum", "a.csv", "--bank", "bank.csv", "--format", "json", cwd=tmp_path)
     items = json.loads(second.stdout)
     assert list(items[0])[:5] == ["item", "alpha", "alpha_se", "delta", "delta_se"]

@@ -31,7 +31,7 @@ class GgumCalibration:
         return notebook_html([self.items, self.groups], self.notes)
 
     def save_draws(self, path: str | PathLike[str]) -> None:
-        """Write a .npz file for `arviz.from_dict`."""
+        """Write a .npz file for `arviz.convert_to_dataset`."""
         if not self.fit.draws:
             raise CatsimError(f"{path}: nothing was sampled, so there are no draws to write")
         with staged(Path(path)) as draft, draft.open("wb") as file:
