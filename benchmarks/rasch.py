@@ -64,16 +64,16 @@ def from_files(folder: Path) -> None:
     database.export(EVERY, folder / "adaptive.csv")
     database.export("SELECT name AS item, true_b AS b FROM items WHERE role = 'operational'", folder / "bank.csv")
     for method in ("fixed-item", "common-item"):
-        spent = cost([*command, folder / "adaptive.csv", "--bank", folder / "bank.csv", "--method", method])
+        spent = cost([*command, folder / "adaptive.csv", "--bank", folder / "bank.csv", "--method", method], 3)
         print(f"10 million responses of 82,000 examinees, {method}: {spent}")
     database = simulated(folder, 667_000)
     database.export(f"{EVERY} WHERE is_field_test", folder / "seeded.csv")
     database.export("SELECT examinee_id AS id, theta, se FROM examinees", folder / "persons.csv")
     print(
         "10 million of 667,000, fixed-person:",
-        cost([*command, folder / "seeded.csv", "--persons", folder / "persons.csv"]),
+        cost([*command, folder / "seeded.csv", "--persons", folder / "persons.csv"], 3),
     )
-    print("10 million of 667,000, free:", cost([*command, folder / "seeded.csv"]))
+    print("10 million of 667,000, free:", cost([*command, folder / "seeded.csv"], 3))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ from calibration.arrays import Ints
 
 def places_in(known: Sequence[str], names: Sequence[str]) -> Ints:
     """Each name's place in `known`, or −1. Letter case is ignored where that confuses no two names."""
+    if known == names and len(set(names)) == len(names):  # two files from one export
+        return np.arange(len(names))
     exact = _places(known, names, str)
     return np.where(exact >= 0, exact, _places(known, names, str.casefold)) if (exact < 0).any() else exact
 

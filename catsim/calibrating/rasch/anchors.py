@@ -45,7 +45,6 @@ def given_abilities(file: ResponseFile, path: Path, layout: Layout) -> Persons:
 
 def _person_places(file: ResponseFile, measures: Measures) -> Ints:
     path, numbered = measures.sheet.path, measures.numbered
-    by_entry = places_in(measures.entries, file.persons)
     if file.person_column is None or (measures.names is None and not numbered):
         if len(file.persons) != len(measures.value) or not file.is_wide:
             raise CatsimError(
@@ -55,7 +54,10 @@ def _person_places(file: ResponseFile, measures: Measures) -> Ints:
         file.notes.append("Abilities were matched to persons by their order, for want of ids.")
         return np.arange(len(file.persons))
     by_name = measures.places_by_name(file.persons)
-    if not numbered or (key(file.person_column) != "entry" and (by_name >= 0).sum() >= max((by_entry >= 0).sum(), 1)):
+    if not numbered:
+        return by_name
+    by_entry = places_in(measures.entries, file.persons)
+    if key(file.person_column) != "entry" and (by_name >= 0).sum() >= max((by_entry >= 0).sum(), 1):
         return by_name
     if (by_entry < 0).all() and file.is_wide and not any(measures.names or []):
         by_entry = places_in(measures.entries, [str(row + 1) for row in range(len(file.persons))])
