@@ -10,7 +10,6 @@ from typer import Option
 import catsim
 from catsim.cli.calibrate import shared
 from catsim.cli.options import Format, FormatOption, Output
-from catsim.cli.output import emit
 from catsim.cli.terminal import progress_bar, show, show_table
 from catsim.errors import CatsimError
 
@@ -86,10 +85,7 @@ def ggum(
         catsim.report(result, report)
     if draws_output:
         result.save_draws(draws_output)
-    if format is Format.table and output is None:
-        show_table(shared.brief(result.items), decimals=2)
-    else:
-        emit(result.items, format, output)
+    shared.emit_items(result.items, format, output)
     if format is Format.table and (len(result.groups) > 1 or bank):
         show()
         show_table(shared.brief(result.groups), decimals=2)

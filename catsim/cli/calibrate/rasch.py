@@ -9,8 +9,7 @@ from typer import Option
 import catsim
 from catsim.cli.calibrate import shared
 from catsim.cli.options import Format, FormatOption
-from catsim.cli.output import emit
-from catsim.cli.terminal import progress_bar, show_table
+from catsim.cli.terminal import progress_bar
 from catsim.errors import CatsimError
 
 Method = StrEnum("Method", ["fixed-person", "fixed-item", "common-item", "free"])
@@ -73,10 +72,8 @@ def rasch(
         result.dif.export(dif_output)
     if anchors:
         result.save_anchors(anchors)
-    elif format is Format.table and output is None:
-        show_table(shared.brief(result.items), decimals=2)
     else:
-        emit(result.items, format, output)
+        shared.emit_items(result.items, format, output)
     shared.say_outcome(
         len(result.persons), len(result.items), result.notes, [output, persons_output, dif_output, report]
     )

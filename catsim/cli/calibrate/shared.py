@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from catsim.cli.options import Format
-from catsim.cli.terminal import say
+from catsim.cli.output import emit
+from catsim.cli.terminal import say, show_table
 from catsim.errors import CatsimError, counted
 from catsim.tables.export import format_of
 from catsim.tables.staging import check_output
@@ -75,6 +76,14 @@ def brief(table: Table) -> Table:
         if name in kept:
             kept[name] = [None if value is None else format(value, style) for value in kept[name]]
     return Table.of(kept).without_empty_columns()
+
+
+def emit_items(items: Table, format: Format, output: Path | None) -> None:
+    """In brief on the screen, and whole anywhere else."""
+    if format is Format.table and output is None:
+        show_table(brief(items), decimals=2)
+    else:
+        emit(items, format, output)
 
 
 def say_outcome(persons: int, items: int, notes: list[str], written: list[Path | None]) -> None:
