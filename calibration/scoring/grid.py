@@ -11,7 +11,7 @@ from calibration.items import Items
 from calibration.models.family import Kind
 from calibration.normal import without_prior
 from calibration.scoring.curves import ItemCurves, information_table, move_to
-from calibration.scoring.scorer import Priors
+from calibration.scoring.scorer import Priors, mean_and_sd
 
 MOST_NODES = 2000  # which only slopes of 20 or more call for
 _FARTHEST = 20.0  # logits; an item beyond is so flat that it draws no estimate there
@@ -61,7 +61,8 @@ class Posterior(NamedTuple):
         """
         spacing = 1 / max(math.sqrt(extent.information + 1 / sd**2), extent.steepest, 2)
         below, above = np.hypot(6 * sd, np.clip([mean - extent.lowest + 2, extent.highest + 2 - mean], 0, 24 * sd))
-        nodes = np.linspace(mean - below, mean + above, min(math.ceil((below + above) / spacing) + 1, MOST_NODES))
+        count = 16 * math.ceil(((below + above) / spacing + 1) / 16)  # the processor takes 16 at a time
+        nodes = np.linspace(mean - below, mean + above, min(count, MOST_NODES))
         prior, table = np.exp(-(((nodes - mean) / sd) ** 2) / 2), blank_table(items, nodes)
         return Posterior(ItemCurves.of(items), mean, sd, nodes, prior, prior.copy(), table, np.zeros(items.size, bool))
 
@@ -86,11 +87,7 @@ class Posterior(NamedTuple):
             mass += weight
             first += weight * nodes[q]
             second += weight * nodes[q] ** 2
-        if mass < 1e-20:
-            for q in range(len(nodes)):
-                weights[q] /= mass
-        mean = first / mass
-        return mean, math.sqrt(max(second / mass - mean**2, 1e-12))
+        return mean_and_sd(weights, mass, first, second)
 
     def normal_likelihood(self, items: Ints, scores: Ints) -> tuple[float, float]:
         """The centre and SD of the normal likelihood that would give these responses' posterior mean and SD."""

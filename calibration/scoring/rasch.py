@@ -12,7 +12,7 @@ from calibration.arrays import Floats, Ints
 from calibration.choices import Estimator
 from calibration.compiled import compiled_methods, kernel, lean_kernel
 from calibration.normal import without_prior
-from calibration.scoring.scorer import Priors
+from calibration.scoring.scorer import Priors, mean_and_sd
 
 _EXACT = 1e-7  # a last Newton step this small leaves only rounding error
 _PROVISIONAL = 0.1  # and one this small, being of second order, an error under 1e-4
@@ -214,8 +214,4 @@ def _multiply(posterior: RaschPosterior, exp_b: float, score: int | np.int64) ->
         mass += weight
         first += weight * nodes[q]
         second += weight * nodes[q] ** 2
-    if mass < 1e-20:
-        for q in range(len(weights)):
-            weights[q] /= mass
-    mean = first / mass
-    return mean, math.sqrt(max(second / mass - mean**2, 1e-12))
+    return mean_and_sd(weights, mass, first, second)

@@ -3,9 +3,11 @@
 A scorer is a named tuple of tables and working space, whose methods kernels can call. It serves one person at a time.
 """
 
+import math
 from typing import NamedTuple, Protocol, TypeVar
 
-from calibration.arrays import Ints
+from calibration.arrays import Floats, Ints
+from calibration.compiled import lean_kernel
 
 
 class Ability(NamedTuple):
@@ -52,3 +54,13 @@ class Priors(NamedTuple):
     mean: float
     sd: float  # for EAP and MAP
     wide_sd: float  # at least that, and wide enough to see the whole of anybody's likelihood through
+
+
+@lean_kernel
+def mean_and_sd(weights: Floats, mass: float, first: float, second: float) -> tuple[float, float]:
+    """Of a posterior, from the sums of w, w·theta and w·theta². The `weights` are scaled up before they can vanish."""
+    if mass < 1e-20:
+        for q in range(len(weights)):
+            weights[q] /= mass
+    mean = first / mass
+    return mean, math.sqrt(max(second / mass - mean**2, 1e-12))

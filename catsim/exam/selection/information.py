@@ -42,8 +42,8 @@ class MostInformative(NamedTuple):
     lists: Lists
     first: Ints  # where each list begins, by strand and then cell; then their whole length
     used: Bools
-    best_item: Ints  # the most informative so far, in order
-    best: Floats  # the log of their information
+    shortlist: Ints  # working space: the items that could be the one to give
+    value: Floats  # and the log of their information
 
     @staticmethod
     def of(rule: Randomesque, banked: Items, strands: list[Ints], low: float, high: float) -> "MostInformative":
@@ -61,41 +61,76 @@ class MostInformative(NamedTuple):
             beyond = np.array([len(items)]), items, *np.zeros((2, len(items)))
             within = [_lists(curves, items, edges[k : k + step + 1], depth, margin) for k in range(0, _CELLS, step)]
             parts += [beyond, *within, beyond]
-        lengths, *columns = map(np.concatenate, zip(*parts, strict=True))
-        space = np.zeros(banked.size, bool), np.empty(most + 1, int), np.empty(most + 1)
-        return MostInformative(rule, curves, low, width, margin, Lists(*columns), np.cumsum([0, *lengths]), *space)
+        lengths, item, left, right = map(np.concatenate, zip(*parts, strict=True))
+        lists = Lists(item.astype(np.uint32), left, right)
+        space = np.zeros(banked.size, bool), np.empty(banked.size + 1, int), np.empty(banked.size + 1)
+        return MostInformative(rule, curves, low, width, margin, lists, np.cumsum([0, *lengths]), *space)
 
     def select(self, examinee: int, position: int, theta: float) -> int:
         place = min(max((theta - self.low) / self.width + 1, 0.0), _CELLS + 1.0)
         number, across = self.rule.strand[position] * (_CELLS + 2) + int(place), place - int(place)
-        rank, best, is_beyond = self.rule.draw_rank(examinee, position), self.best, not 1 <= place < _CELLS + 1
-        for exactly in (False, True):
-            for k in range(rank + 2):
-                best[k] = -math.inf
-            for entry in range(self.first[number], self.first[number + 1]):
-                item, left, right = self.lists.item[entry], self.lists.left[entry], self.lists.right[entry]
-                if max(left, right) + 2 * self.margin < best[rank] and not is_beyond:
-                    break
-                if not self.used[item]:
-                    value = left + across * (right - left)
-                    if exactly:  # with a hair of chance, so that equal items are used equally
-                        value = math.log(information(self.curves, self.curves.model, item, theta) + _LEAST)
-                        value -= 1e-12 * uniform(stream(self.rule.tie_key, examinee), item)
-                    self.keep_if_among_best(item, value, rank + 2)
-            if best[rank] - best[rank + 1] > 2 * self.margin and (
-                not rank or best[rank - 1] - best[rank] > 2 * self.margin
-            ):
-                break
-        self.used[self.best_item[rank]] = True
-        return self.best_item[rank]  # type: ignore[no-any-return]
+        rank = self.rule.draw_rank(examinee, position)
+        count = self.make_shortlist(self.first[number], self.first[number + 1], across, rank)
+        item = self.shortlist[self.of_rank(count, rank, examinee, theta)]
+        self.used[item] = True
+        return item  # type: ignore[no-any-return]
 
-    def keep_if_among_best(self, item: int, value: float, count: int) -> None:
-        best, best_item, k = self.best, self.best_item, count - 1
-        if value > best[k]:
-            while k and value > best[k - 1]:
-                best[k], best_item[k] = best[k - 1], best_item[k - 1]
-                k -= 1
-            best[k], best_item[k] = value, item
+    def make_shortlist(self, start: int, end: int, across: float, rank: int) -> int:
+        """List the unused items that could be among the `rank` + 1 best, with their lines' values. Returns how many.
+
+        A used item is overwritten by the next, because a processor could not foresee a test for it.
+        """
+        (item, left, right), entry, count, least = self.lists, np.uint64(start), np.uint64(0), math.inf
+        while count <= rank:
+            self.shortlist[count] = item[entry]
+            self.value[count] = left[entry] + across * (right[entry] - left[entry])
+            entry, count = entry + np.uint64(1), count + np.uint64(not self.used[item[entry]])
+        for k in range(count):
+            least = min(least, self.value[k])
+        while entry < end and max(left[entry], right[entry]) + 2 * self.margin >= least:
+            self.shortlist[count] = item[entry]
+            self.value[count] = left[entry] + across * (right[entry] - left[entry])
+            entry, count = entry + np.uint64(1), count + np.uint64(not self.used[item[entry]])
+        return np.int64(count)  # type: ignore[return-value]
+
+    def of_rank(self, count: int, rank: int, examinee: int, theta: float) -> int:
+        """The place in the shortlist of the item that `rank` others beat. It is usually at or near `rank`."""
+        value, tried, doubt = self.value, rank, 2 * self.margin
+        while True:
+            above = near = 0
+            for k in range(count):
+                above += value[k] > value[tried] + doubt
+                near += abs(value[k] - value[tried]) <= doubt
+            if not above <= rank < above + near:
+                tried = self.next_in_value(count, value[tried], 1.0 if above > rank else -1.0)
+            elif near == 1:
+                return tried
+            else:
+                return self.of_exact_rank(count, rank, value[tried], examinee, theta)
+
+    def next_in_value(self, count: int, value: float, direction: float) -> int:
+        nearest, found = math.inf, 0
+        for k in range(count):
+            if 0 < direction * (self.value[k] - value) < nearest:
+                nearest, found = direction * (self.value[k] - value), k
+        return found
+
+    def of_exact_rank(self, count: int, rank: int, about: float, examinee: int, theta: float) -> int:
+        """By sorting the best to the top, with exact values for those that may lie either side of the one sought.
+
+        Its line is within two margins of `about`. A hair of chance has equal items used equally.
+        """
+        shortlist, values = self.shortlist, self.value
+        for k in range(count):
+            item, value, place = shortlist[k], values[k], min(k, rank + 1)
+            if abs(value - about) <= 4 * self.margin:
+                value = math.log(information(self.curves, self.curves.model, item, theta) + _LEAST)
+                value -= 1e-12 * uniform(stream(self.rule.tie_key, examinee), item)
+            while place and value > values[place - 1]:
+                values[place], shortlist[place] = values[place - 1], shortlist[place - 1]
+                place -= 1
+            values[place], shortlist[place] = value, item
+        return rank
 
     def put_back(self, items: Ints) -> None:
         for item in items:
