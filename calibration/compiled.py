@@ -25,7 +25,7 @@ Record = TypeVar("Record")
 _ROOT = Path(__file__).parents[1]
 _KEPT_FOR = 30 * 24 * 3600  # seconds after a cache folder's last use
 # Sums may be reordered, so that loops vectorise; NaN and infinity keep their meaning.
-_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_ARITHMETIC = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
 
 
 def kernel(function: Function) -> Function:
@@ -60,9 +60,7 @@ def shared_function(function: Function) -> Function:
 
 
 def _compile(function: Function, allocates: bool, inlined: bool = False, cached: bool = True) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH, _nrt=allocates, forceinline=inlined)(
-        function
-    )
+    compiled = numba.njit(nogil=True, _nrt=allocates, forceinline=inlined, **_ARITHMETIC)(function)
     folder = _cache_folder(function.__module__.partition(".")[0]) if cached else None
     if folder and not numba.config.DISABLE_JIT:
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
@@ -112,6 +110,6 @@ def _overload(name: str, *parameters: str) -> None:
 
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     method.__signature__ = inspect.Signature([inspect.Parameter(p, kind) for p in parameters])  # type: ignore[attr-defined]
-    options = {"error_model": "numpy", "fastmath": _FAST_MATH, "_nrt": False, "forceinline": True}
+    options = {"_nrt": False, "forceinline": True, **_ARITHMETIC}
     # On the base of all tuples, so that a named tuple's field of this name comes first.
     overload_method(numba.types.BaseTuple, name, jit_options=options, strict=False)(method)

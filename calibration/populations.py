@@ -67,7 +67,8 @@ def find_populations(
         raise DataError(f"forms_by must be background, responses or groups, not {forms_by!r}")
     variables = [variable for variable in grouping_variables(responses, group) if variable.any()]
     everybody: Ints = np.zeros(responses.persons, np.int32)
-    if not len(responses.score) or forms_by == "groups" or (forms_by == "responses" and not variables):
+    one_form = forms_by == "responses" or len(responses.score) == responses.persons * responses.items
+    if not len(responses.score) or forms_by == "groups" or (one_form and not variables):
         by_group = reduce(_crossed, variables, everybody)
         return Populations(by_group, by_group)
     answers = answer_matrix(responses)

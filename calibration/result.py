@@ -1,20 +1,18 @@
 """What a calibration returns, whatever the models and the method."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calibration.arrays import Bools, Floats, Ints
 from calibration.coordinates import Coordinates
+from calibration.fixed_person.given_abilities import GivenAbilities
 from calibration.items import Items
 from calibration.models.family import Kind
 from calibration.normal import Z_95
 from calibration.populations import Populations
-
-if TYPE_CHECKING:
-    from calibration.fixed_person.given_abilities import GivenAbilities
 
 
 class Abilities(NamedTuple):
@@ -55,10 +53,7 @@ class Covariance(NamedTuple):
     rows: Ints
     own: Floats  # rows × parameters × parameters
     shared: Floats  # rows × parameters × sources of error
-    ends: tuple[Floats | float, Floats | float] = (
-        -Z_95,
-        Z_95,
-    )  # of the 95% intervals, in SDs; skewed ones by parameter
+    ends: tuple[Floats | float, Floats | float] = (-Z_95, Z_95)  # of the 95% intervals, in SDs
 
     @property
     def within_items(self) -> Floats:
@@ -124,7 +119,7 @@ class Calibration:
     displacement: Displacement | None = None
     covariance: Covariance | None = None  # not under MCMC, which has `draws`
     draws: dict[str, Floats] = field(default_factory=dict)  # chains × draws × …, for `arviz.convert_to_dataset`
-    given: "GivenAbilities | None" = None  # under fixed-person, the abilities that were held
+    given: GivenAbilities | None = None  # under fixed-person, the abilities that were held
     notes: tuple[str, ...] = ()  # what was applied
 
     @property

@@ -18,7 +18,8 @@ from calibration.fixed_person.exact import at_exact_abilities
 from calibration.fixed_person.firth import rasch_difficulties
 from calibration.fixed_person.given_abilities import GivenAbilities
 from calibration.items import Items
-from calibration.marginal.methods import estimate, fixed_item, free, group_moments, responses_to_bank
+from calibration.marginal.fitting import estimate, group_moments
+from calibration.marginal.methods import fixed_item, free, responses_to_bank
 from calibration.marginal.priors import PriorLearner, no_prior
 from calibration.models import RASCH
 from calibration.normal import without_prior

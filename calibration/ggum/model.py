@@ -24,10 +24,6 @@ class Items(NamedTuple):
         return 1 + np.isfinite(self.tau).sum(axis=1)  # type: ignore[no-any-return]
 
 
-def parameter_names(categories: int) -> list[str]:
-    return ["alpha", "delta", *(f"tau_{k}" for k in range(1, categories))]
-
-
 def probabilities(theta: ArrayLike, alpha: float, delta: float, tau: ArrayLike) -> Floats:
     """One item's chance of each category (the last axis) at each `theta`."""
     item = np.array([alpha, delta, *np.ravel(tau)], float)

@@ -34,33 +34,41 @@ class Patterns(NamedTuple):
 
 def build_patterns(person: Ints, row: Ints, group_row: Ints, ones: int) -> Patterns:
     entries = np.sort(person.astype(np.int64) << 32 | row)
-    person, row = (entries >> 32).astype(np.int32), entries & 0xFFFFFFFF
-    pairs = np.empty((0, 2), np.int64)
+    start, rows = np.searchsorted(entries, np.arange(len(group_row) + 1) << 32), entries.astype(np.uint32)
+    pairs = np.empty((0, 2), np.uint32)
     for _ in range(3):
-        is_second = _places(person) & 1 == 1
-        seconds, table_rows = np.flatnonzero(is_second), ones + 1 + len(pairs)
-        both = row[seconds - 1] * table_rows + row[seconds]
-        kinds = np.sort(both)
-        kinds = kinds[np.diff(kinds, prepend=-1) > 0]  # np.unique takes five times as long
-        if len(kinds) * _WORTH_MERGING > len(seconds) or len(pairs) + len(kinds) > _MAX_PAIRS:
+        most = min(_MAX_PAIRS - len(pairs), (np.diff(start) // 2).sum() // _WORTH_MERGING)
+        merged, more = _merge_pairs(start, rows, ones + 1 + len(pairs), most)
+        if len(more) > most:
             break
-        row[seconds - 1] = table_rows + np.searchsorted(kinds, both)
-        pairs = np.vstack([pairs, np.column_stack(np.divmod(kinds, table_rows))])
-        person, row = person[~is_second], row[~is_second]
-    start = np.append(0, np.cumsum(-(-np.bincount(person, minlength=len(group_row)) // 4) * 4))
-    rows = np.full(start[-1], ones, np.uint32)
-    rows[start[person] + _places(person)] = row
+        start, rows, pairs = np.append(0, np.cumsum(-(-np.diff(start) // 2))), merged, np.vstack([pairs, more])
+    lengths = np.diff(start)
+    padded = np.insert(rows, np.repeat(start[1:], -lengths % 4), ones)
+    start = np.append(0, np.cumsum(lengths + -lengths % 4))
     by_group, nothing_known = np.argsort(group_row, kind="stable"), np.empty((0, 0))
-    return Patterns(group_row.astype(np.uint32), by_group, start, rows, ones, pairs.astype(np.uint32), nothing_known)
+    return Patterns(group_row.astype(np.uint32), by_group, start, padded, ones, pairs, nothing_known)
 
 
 @kernel
-def _places(person: Ints) -> Ints:
-    """Each entry's place among those of its person, which lie together."""
-    places = np.zeros(len(person), np.int32)
-    for entry in range(1, len(person)):
-        places[entry] = places[entry - 1] + 1 if person[entry] == person[entry - 1] else 0
-    return places
+def _merge_pairs(start: Ints, rows: Ints, first_new: int, most: int) -> tuple[Ints, Ints]:
+    """Each person's rows, with every two replaced by their pair's; and the pairs. It gives up past `most` pairs."""
+    merged, pairs = np.empty(len(rows), np.uint32), np.empty((most + 1, 2), np.uint32)
+    known, entries, count = np.full(2**16, -1, np.int32), 0, 0  # a hash table of places in `pairs`
+    for person in range(len(start) - 1):
+        for entry in range(start[person], start[person + 1], 2):
+            merged[entries] = a = rows[entry]
+            if entry + 1 < start[person + 1]:
+                b = rows[entry + 1]
+                slot = (a * 40_503 + b * 30_011) % 2**16
+                while known[slot] >= 0 and (pairs[known[slot], 0] != a or pairs[known[slot], 1] != b):
+                    slot = (slot + 1) % 2**16
+                if known[slot] < 0:
+                    known[slot], pairs[count, 0], pairs[count, 1] = count, a, b
+                    if (count := count + 1) > most:
+                        return merged, pairs
+                merged[entries] = first_new + known[slot]
+            entries += 1
+    return merged[:entries], pairs[:count]
 
 
 @lean_kernel

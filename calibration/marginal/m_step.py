@@ -12,7 +12,7 @@ from calibration.result import Covariance
 
 EXTREME_ADJUSTMENT = 0.3  # cases given to a category that nobody chose, as Winsteps moves an extreme score
 
-_LEARNING_ROUNDS = 6
+_LEARNING_ROUNDS, _SETTLED = 6, 0.02  # fewer rounds serve once no estimate moves by this share of its SE
 
 
 def starting_values(items: Items, category_counts: Ints, centre: float) -> Items:
@@ -66,7 +66,9 @@ class Objective:
                 skewed = skewed or SkewedPosteriors(items, x, covariance, nodes, counts)
                 mean[skewed.rows, :3], covariance[skewed.rows, :3, :3] = skewed.moments(self.prior)
             self.prior = learner.prior(mean, covariance)
-            x = self.maximise(x, nodes, counts, until=np.inf)
+            x, before = self.maximise(x, nodes, counts, until=np.inf), x
+            if (np.abs(x - before) < _SETTLED * np.sqrt(np.einsum("jpp->jp", covariance))).all():
+                break
         return x
 
     def posterior_means(

@@ -24,6 +24,7 @@ from calibration.models.family import Kind
 
 _MAX_WHOLE, _MAX_WORK = 1200, 1e10  # parameters, and persons × parameters²: about a second
 _SHORT_TEST = 20  # items
+_NEGLIGIBLE = 1e-7  # a posterior's weight at a node
 _CHUNK = 100_000  # numbers, which stay in the processor's cache
 
 
@@ -62,9 +63,9 @@ def item_covariance(
         basis = weight = _shared_directions(problem, at.x, items.kinds, is_parameter)
         direction = np.tile(np.arange(basis.shape[1]), (count, 1))
     first = np.append(0, is_parameter.sum(axis=1).cumsum())
-    parameters = _Parameters(first, np.vstack([of_items, of_populations]), direction, weight)
+    parameters = _Parameters(first, np.vstack([of_items, of_populations]), direction.astype(np.uint32), weight)
     degrees = 12 if whole and np.quantile(problem.answered, 0.25) < _SHORT_TEST else 4 if whole else 2
-    missing_within, missing_along = _missing_information(problem, parameters, width, degrees)
+    missing_within, missing_along = _missing_information(problem, parameters, width, degrees, whole)
 
     directions = np.zeros((*is_parameter.shape, basis.shape[1]))
     directions[is_parameter] = basis
@@ -120,11 +121,13 @@ def _inverse_root(matrix: Floats) -> Floats:
     return np.asarray(scale[:, None] * vectors[:, kept] / np.sqrt(values[kept]))
 
 
-def _missing_information(problem: Problem, parameters: _Parameters, width: int, degrees: int) -> tuple[Floats, Floats]:
-    """Within each item, as parameters × its item's parameters; and as directions × directions."""
+def _missing_information(
+    problem: Problem, parameters: _Parameters, width: int, degrees: int, whole: bool
+) -> tuple[Floats, Floats]:
+    """Within each item, as parameters × its item's parameters, unless `whole`; and as directions × directions."""
     new, size = problem.responses, int(parameters.direction.max()) + 1
     start, item, score = new.in_order_of_person()
-    within, along = np.zeros((len(parameters.scores), width)), np.zeros((size, size))
+    within, along = np.zeros((0 if whole else len(parameters.scores), width)), np.zeros((size, size))
     chunk = max(_CHUNK // (degrees * size), 200)
     for low in range(0, new.persons, chunk):
         coefficients = np.zeros((min(chunk, new.persons - low), degrees, size))
@@ -145,56 +148,63 @@ def _project(
     coefficients: Floats,
     within: Floats,
 ) -> None:
-    """Add each person's coefficients to their row of `coefficients`, from person `low` on, and their products."""
+    """Add each person's coefficients to their row of `coefficients`, from person `low` on.
+
+    Their products within each item go to `within`, if it has rows.
+    """
     (start, item, score, population), (first, scores, direction, weight) = answers, parameters
-    degrees = coefficients.shape[1]
-    weights, basis, own = (
-        np.empty(len(nodes)),
-        np.empty((degrees + 1, len(nodes))),
-        np.empty((within.shape[1], degrees)),
-    )
+    degrees, weights = coefficients.shape[1], np.empty(len(nodes))
+    basis, own = np.empty((degrees + 1, len(nodes))), np.empty((within.shape[1], degrees))
     for row in range(len(coefficients)):
         person = low + row
-        _weighted_polynomials(nodes, weights, posterior(patterns, table, person, weights)[1], basis)
+        scale = posterior(patterns, table, person, weights)[1]
+        left, right = _weighted_polynomials(nodes, weights, scale, basis)
         for r in range(start[person], start[person + 1] + 1):
             j, x = (item[r], score[r]) if r < start[person + 1] else (population[row], 0)
             for p in range(first[j], first[j + 1]):
-                at, k, place = np.uint32(p), np.uint32(x), p - first[j]
-                for m in range(0, degrees, 2):  # two at a time, which halves the reading of scores
+                at, k, place = np.uint32(p), np.uint32(x), np.uint32(p - first[j])
+                for m in range(np.uint32(0), np.uint32(degrees), np.uint32(2)):  # two at a time read half the scores
                     odd = even = 0.0
-                    for q in range(len(nodes)):
+                    for q in range(left, right):
                         odd += scores[at, k, q] * basis[m + 1, q]
                         even += scores[at, k, q] * basis[m + 2, q]
                     own[place, m], own[place, m + 1] = odd, even
-                for other in range(place + 1):
+                    for d in range(direction.shape[1]):
+                        coefficients[row, m, direction[at, d]] += weight[at, d] * odd
+                        coefficients[row, m + 1, direction[at, d]] += weight[at, d] * even
+                for other in range(place + 1 if len(within) else 0):
                     product = 0.0
                     for m in range(degrees):
                         product += own[place, m] * own[other, m]
                     within[p, other] += product
                     within[first[j] + other, place] += product * (other < place)
-                for d in range(direction.shape[1]):
-                    if weight[p, d]:
-                        for m in range(degrees):
-                            coefficients[row, m, direction[p, d]] += weight[p, d] * own[place, m]
 
 
 @lean_kernel
-def _weighted_polynomials(nodes: Floats, weights: Floats, scale: float, basis: Floats) -> None:
-    """Row m of `basis` is the posterior × its orthonormal polynomial of degree m, by Stieltjes' recurrence."""
-    centre = before = 0.0
-    for q in range(len(nodes)):
+def _weighted_polynomials(nodes: Floats, weights: Floats, scale: float, basis: Floats) -> tuple[np.uint32, np.uint32]:
+    """Row m of `basis` is the posterior × its orthonormal polynomial of degree m, by Stieltjes' recurrence.
+
+    It is filled only between the two nodes that are returned, beyond which the posterior is negligible. They
+    are far enough apart for the polynomials to be independent.
+    """
+    low, high = 0, len(nodes)
+    while high - low > 2 * len(basis) and min(weights[low], weights[high - 1]) * scale < _NEGLIGIBLE:
+        low, high = (low + 1, high) if weights[low] < weights[high - 1] else (low, high - 1)
+    left, right, centre, before = np.uint32(low), np.uint32(high), 0.0, 0.0
+    for q in range(left, right):
         weights[q] *= scale
         basis[0, q] = 1.0
         centre += weights[q] * nodes[q]
     for m in range(1, len(basis)):
         square = moment = 0.0
-        for q in range(len(nodes)):
+        for q in range(left, right):
             basis[m, q] = (nodes[q] - centre) * basis[m - 1, q] - before * basis[max(m - 2, 0), q]
             square += weights[q] * basis[m, q] ** 2
             moment += weights[q] * basis[m, q] ** 2 * nodes[q]
         centre, before = moment / (square + 1e-20), math.sqrt(square + 1e-20)
-        for q in range(len(nodes)):
+        for q in range(left, right):
             basis[m, q] /= before
     for m in range(1, len(basis)):
-        for q in range(len(nodes)):
+        for q in range(left, right):
             basis[m, q] *= weights[q]
+    return left, right
