@@ -19,6 +19,7 @@ _FEW_CASES = 30  # for each of an item's slope, guessing and location that is es
 # A misfit is both sure and large. These were chosen so that under 1% of sound items are flagged at any sample size.
 _SLOPE_Z, _SLOPE_OFF = 3, 0.5
 _FIT_P, _DEPARTURE = 0.001, 0.1
+_SURE_Z = 2
 
 _ORDER = ("banked", "no cases", "few cases", "extreme", "unused category", "at bound", "misfit", "negative correlation")
 
@@ -48,9 +49,11 @@ def with_flags(result: Calibration) -> Calibration:
     }
     if fit:
         off_curve = (fit.fit_p < _FIT_P) & (fit.departure > _DEPARTURE) & (items.model != RASCH) & ~flags["few cases"]
-        flags["misfit"] = off_curve | ((np.abs(fit.slope_z) > _SLOPE_Z) & (np.abs(fit.slope - 1) > _SLOPE_OFF))
+        flat, steep = (fit.slope_z < -_SLOPE_Z) & (fit.slope < 1 - _SLOPE_OFF), fit.slope_z > _SURE_Z
+        flags["misfit"] = flat | (off_curve & ~steep)  # a steep item departs from its curve too, and is none the worse
         # An adaptive test gives a bank's item to people so alike that chance alone often makes this negative.
-        flags["negative correlation"] = (fit.point_measure < 0) & ~(result.held & (fit.slope_z > -_SLOPE_Z))
+        backwards = fit.point_measure * np.sqrt(cases) < -_SURE_Z
+        flags["negative correlation"] = backwards & ~(result.held & (fit.slope_z > -_SLOPE_Z))
     flags |= result.flags
     if result.dif:
         flags["DIF"] = (result.dif.ets == "C").any(axis=1)

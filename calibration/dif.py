@@ -1,6 +1,7 @@
 """How much harder an item is in these data than its values say, and for one group than for another."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from calibration.arrays import Floats
@@ -9,7 +10,7 @@ from calibration.items import Items
 from calibration.marginal.m_step import EXTREME_ADJUSTMENT
 from calibration.result import Dif
 
-_ETS_B, _ETS_C = 0.43, 0.64  # 1 and 1.5 ETS delta units, in log odds
+DELTA_UNITS = 2.35  # on the ETS scale, to one of log odds
 
 
 def displacement(cells: Cells, items: Items) -> tuple[Floats, Floats, Floats]:
@@ -25,15 +26,20 @@ def displacement(cells: Cells, items: Items) -> tuple[Floats, Floats, Floats]:
 def dif(cells: Cells, items: Items, groups: int) -> Dif:
     """The difference between an item's difficulties in two groups, with abilities held, and its z test.
 
-    The classes are of slope × size. B is a significant 0.43 or more. C is 0.64 or more, and significantly above 0.43.
+    The classes are of slope × size, which is a log odds ratio.
     """
     shift, _, information = _shifts(cells, items, groups)
     size, se = shift[:, 1:] - shift[:, :1], np.sqrt(1 / information[:, 1:] + 1 / information[:, :1])
-    p, large = 2 * ndtr(-np.abs(size) / se), np.abs(size * items.a[:, None])
-    ets = np.full(size.shape, None)
-    ets[large >= 0], ets[(large >= _ETS_B) & (p < 0.05)] = "A", "B"
-    ets[(ets == "B") & (large >= _ETS_C) & (large - _ETS_B > 1.645 * se * np.abs(items.a[:, None]))] = "C"
-    return Dif(size, se, p, ets)
+    p, to_delta = 2 * ndtr(-np.abs(size) / se), DELTA_UNITS * np.abs(items.a[:, None])
+    return Dif(size, se, p, ets_classes(to_delta * size, to_delta * se, p))
+
+
+def ets_classes(delta: Floats, se: Floats, p: Floats) -> NDArray[np.object_]:
+    """B is a significant |delta| of 1 or more. C is one of 1.5 or more that is significantly above 1. The rest is A."""
+    large, ets = np.abs(delta), np.full(delta.shape, None)
+    ets[large >= 0], ets[(large >= 1) & (p < 0.05)] = "A", "B"
+    ets[(ets == "B") & (large >= 1.5) & (large - 1 > 1.645 * se)] = "C"
+    return ets
 
 
 def _shifts(cells: Cells, items: Items, groups: int) -> tuple[Floats, Floats, Floats]:

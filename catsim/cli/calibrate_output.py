@@ -34,6 +34,7 @@ def check_outputs(outputs: Outputs, format: Format, model: str, inputs: list[Pat
 def write_results(result: "FileCalibration", outputs: Outputs, format: Format) -> None:
     """The items come first, so that no later failure can lose them."""
     from catsim.real_data.notes import WARNINGS
+    from catsim.real_data.review import summary
 
     _say_reading(result.reading)
     if (path := outputs["items"]) and _is_anchor_file(path, format):
@@ -42,12 +43,15 @@ def write_results(result: "FileCalibration", outputs: Outputs, format: Format) -
         emit(result.items, format, path)
     else:
         show_table(_brief(result.items), decimals=2)
+        _show_reasons(result.items)
     if format is Format.table and any(result.groups.without_empty_columns().columns[4:]) and len(result.groups):
         show()
         show_table(_brief(result.groups), decimals=2)
     say("")
     for note in result.notes:
         say(note, style="red" if note.startswith(WARNINGS) else None)
+    if decided := summary(result.items["decision"]):
+        say(decided)
     for name, table in {"persons": result.persons, "groups": result.groups, "dif": result.dif}.items():
         if path := outputs[name]:
             if table is None:
@@ -66,12 +70,20 @@ def _is_anchor_file(path: Path, format: Format) -> bool:
 
 
 def _brief(table: Table) -> Table:
-    """For the screen: without intervals, and without columns that are empty."""
-    kept = {name: table[name] for name in table.columns if not name.endswith(("_lower", "_upper"))}
+    """For the screen: without intervals and reasons, and without columns that are empty."""
+    kept = {name: table[name] for name in table.columns if not name.endswith(("_lower", "_upper", "reason"))}
     for name, style in {"rhat": ".3f", "ess": ".0f", "dif_p": ".3f"}.items():
         if name in kept:
             kept[name] = [None if value is None else format(value, style) for value in kept[name]]
     return Table.of(kept).without_empty_columns()
+
+
+def _show_reasons(items: Table) -> None:
+    """For the items that were not accepted, the rejected first."""
+    rows = zip(items["item"], items["decision"], items["reason"], strict=True)
+    if doubted := sorted((row for row in rows if row[1] not in (None, "accept")), key=lambda row: row[1]):
+        show()
+        show_table(Table(["item", "decision", "reason"], doubted), wrap=True)
 
 
 def _say_reading(reading: Table) -> None:

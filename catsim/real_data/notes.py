@@ -14,7 +14,6 @@ from catsim.readers.scale import Scale
 WARNINGS = _NOT_CONVERGED, _NO_SCALE = "NOT CONVERGED", "NOT ONE SCALE"  # how a note begins that casts doubt on all
 
 _FEW_STATEMENTS = 4
-_SURE_Z = 2
 _NO_SPREAD = 0.055  # logits
 _CAUSES = {
     "no cases": "Nobody answered these, so they have no estimate",
@@ -30,9 +29,8 @@ def notes_on(inputs: Inputs, result: Calibration, settings: Settings, scale: Sca
     file, new = inputs.file, ~result.held
     if not result.converged:
         yield _not_converged(inputs, result)
-    assert result.fit
-    against = result.fit.point_measure * np.sqrt(result.valid_cases) < -_SURE_Z
-    if "negative correlation" in result.flags and against.sum() >= max(len(new) / 4, 2):
+    if is_split(result):
+        against = result.flags["negative correlation"]
         yield (
             f"{_NO_SCALE}: {against.sum():,} of {len(new):,} items run against the others, so trust no estimate. "
             f"Score options by their key, and recode items that are worded in reverse: {listed(file.items, against)}."
@@ -48,6 +46,11 @@ def notes_on(inputs: Inputs, result: Calibration, settings: Settings, scale: Sca
     if result.dif:
         references = " and ".join(f"{g.variable} {g.names[0]}" for g in file.groupings if len(g.names) > 1)
         yield f"DIF is against {references}; a positive size is harder for the other group."
+
+
+def is_split(result: Calibration) -> bool:
+    """Whether so many items run backwards that the scale itself is in doubt."""
+    return bool(np.sum(result.flags.get("negative correlation", 0)) >= max(result.items.size / 4, 2))
 
 
 def _not_converged(inputs: Inputs, result: Calibration) -> str:

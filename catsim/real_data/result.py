@@ -11,13 +11,18 @@ import numpy as np
 
 from calibration import Calibration
 from calibration.models import PCM, RASCH
-from calibration.result import Dif, Estimates
+from calibration.rest_abilities import rest_abilities
+from calibration.result import Estimates
 from catsim.errors import CatsimError
 from catsim.readers.banks import D, Metric
 from catsim.readers.inputs import Inputs
 from catsim.readers.responses import ResponseFile
 from catsim.readers.scale import Scale
 from catsim.readers.winsteps import anchor_text
+from catsim.real_data.evidence import dif_tables
+from catsim.real_data.item_models import group_numbers
+from catsim.real_data.review import Evidence, Units, review
+from catsim.scenario.settings import Scenario
 from catsim.tables.staging import staged
 from catsim.tables.table import Table
 
@@ -51,15 +56,26 @@ class FileCalibration:
             np.savez(file, **self.calibration.draws)  # type: ignore[arg-type]
 
 
-def tabulate(inputs: Inputs, result: Calibration, scale: Scale, metric: Metric, notes: list[str]) -> FileCalibration:
+def tabulate(
+    inputs: Inputs,
+    result: Calibration,
+    scale: Scale,
+    metric: Metric,
+    notes: list[str],
+    scenario: Scenario | None = None,
+) -> FileCalibration:
     file, shown = inputs.file, result.rescaled(scale.unit, scale.origin)
     estimates = dict(shown.estimates)
     if "a" in estimates:  # slopes stay per logit
         estimates["a"] = result.estimates["a"].rescaled(1 / D[metric], 0)
     figures, intervals = _parameter_columns(result, estimates, scale)
-    dif_table, surest = _dif_tables(file, result.dif, scale) if result.dif else (None, {})
+    dif_table, surest = None, dict[str, Any]()
+    if result.dif:
+        dif_table, surest = dif_tables(file, result, rest_abilities(file.responses, result, group_numbers(file)), scale)
+    found = review(result, inputs.bank_row < 0, Evidence({}, {}, dif_table), scenario, Units(scale, D[metric]))
     flags = [", ".join(compress(result.flags, raised)) or None for raised in zip(*result.flags.values(), strict=True)]
-    items = {"item": file.items} | figures | _fit_columns(result, scale) | surest | {"flags": flags} | intervals
+    items = {"item": file.items} | figures | _fit_columns(result, scale) | surest | {"flags": flags}
+    items |= {"decision": found.decision, "reason": found.reason} | intervals
 
     theta, se = shown.abilities.mean, np.sqrt(shown.abilities.variance)
     if given := result.given:
@@ -112,18 +128,3 @@ def _group_table(file: ResponseFile, groups: dict[str, Estimates]) -> Table:
     for suffix, figure in {"": "value", "_se": "se", "_lower": "lower", "_upper": "upper"}.items():
         columns |= {f"{name}{suffix}": getattr(estimate, figure) for name, estimate in groups.items()}
     return Table.of(columns | _convergence(groups))
-
-
-def _dif_tables(file: ResponseFile, dif: Dif, scale: Scale) -> tuple[Table, dict[str, Any]]:
-    """Every comparison, and the columns for each item's surest. An item that no two groups saw has none."""
-    variable, group = np.array([(g.variable, name) for g in file.groupings for name in g.names[1:]], object).T
-    figures = {"dif_size": scale.unit * dif.size, "dif_se": scale.unit * dif.se, "dif_p": dif.p, "dif_class": dif.ets}
-    keys = {"item": np.repeat(np.array(file.items, object), len(group)), "group": np.tile(group, len(file.items))}
-    every = keys | {name: values.ravel() for name, values in figures.items()}
-    surest, labels = dif.surest, {"dif_variable": variable} if len(set(variable)) > 1 else {}
-    columns: dict[str, Any] = {
-        name: np.where(np.isnan(dif.p[surest]), np.array(None), names[surest[1]])
-        for name, names in (labels | {"dif_group": group}).items()
-    }
-    columns |= {name: values[surest] for name, values in figures.items()}
-    return Table.of(every | {"variable": np.tile(variable, len(file.items))}), columns

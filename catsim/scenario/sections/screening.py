@@ -23,6 +23,7 @@ class Flaws(Section):
 
 class Screens(Section):
     min_slope_z: Annotated[Number, Field(ge=-100, le=0)] = -1.9
+    min_slope: Annotated[Number, Field(ge=0, le=1)] = 0.8  # or else enough cases would reject half of any real pool
     min_discrimination: Annotated[Number, Field(ge=0, le=10)] = 0.5  # by trial: see docs/living.md
     max_mean_square: Annotated[Number, Field(ge=1, le=100)] | None = None
     min_point_measure: Annotated[Number, Field(ge=-1, le=1)] = -0.1

@@ -173,6 +173,7 @@ CHANGES = {
     "screens": {
         "flaws.dif_size": 1,
         "screens.min_slope_z": 0,
+        "screens.min_slope": 0,
         "screens.max_mean_square": 1,
         "screens.min_point_measure": 0.9,
         "screens.difficulty": [-0.1, 0.1],
