@@ -66,9 +66,9 @@ def plan(
     if loaded and se is None and not (valid_cases or examinees):
         se = loaded.calibration.target_se
     _check(valid_cases, se, examinees, assurance, invalid)
-    planner = _Planner(loaded, *_sizes(loaded, pool, per_examinee), invalid, se)
     item = "live item" if loaded and loaded.rolling else "item"
     cases = np.array(valid_cases or (loaded.calibration.valid_cases if loaded else ()), np.int64)
+    planner = _Planner(loaded, *_sizes(loaded, pool, per_examinee), invalid, se, int(cases.max(initial=0)))
     question: Question
     if se is not None:
         from catsim.planning.se_question import ForSE
@@ -126,6 +126,7 @@ class _Planner:
     per_examinee: int
     invalid: float | None
     se: float | None
+    cases: int  # the most that are asked about, or 0
 
     def answer(self, question: Question) -> tuple[Answer, Schedule | None]:
         scenario, valid, runs = self.scenario, Valid(1 - (self.invalid or 0)), []
@@ -137,8 +138,9 @@ class _Planner:
         answer = question(Evidence(self._designs(valid), runs))
         if scenario is None:
             return answer, None
-        by_form = scenario.field_test.seeding in ANCHOR_DESIGNS
-        if is_unhindered(scenario) and not by_form:
+        seeding = scenario.field_test.seeding
+        is_uneven = seeding in ANCHOR_DESIGNS or (seeding == "weighted" and self.se is None)
+        if is_unhindered(scenario) and not is_uneven:
             return answer, Unhindered(scenario)
 
         # Repeaters change the examinees needed, and so how far to rehearse. Single runs find that out.
@@ -150,8 +152,9 @@ class _Planner:
                 if has_rules:
                     valid = Valid.observed(runs, scale, changing=bool(scenario.repeaters))
                 designs = self._designs(valid)
-                if by_form and budget:
-                    designs = {scenario.field_test.seeding: Rehearsed(runs, self.pool, scale)}
+                if is_uneven and budget:
+                    others = designs if seeding == "weighted" else {}
+                    designs = {seeding: Rehearsed(runs, self.pool, scale), **others}
                 answer = question(Evidence(designs, runs))
         return answer, Queued(scenario, runs, scale)
 
@@ -171,7 +174,10 @@ class _Planner:
         scenario = self._simulated()
         if self.se is not None and scenario.has_statements:
             raise CatsimError("No formula gives a statement's SE. Compare sample sizes with `catsim study`.")
-        return Stage(changed(scenario, calibration=changed(scenario.calibration, target_se=self.se)), self.invalid)
+        goal = changed(scenario.calibration, target_se=self.se)
+        if self.se is None and scenario.field_test.seeding == "weighted":  # new weights aim at what is asked
+            goal = changed(goal, valid_cases=(self.cases or _USUAL_CASES[-1],))
+        return Stage(changed(scenario, calibration=goal), self.invalid)
 
     @cached_property
     def pilot(self) -> "Run":

@@ -67,11 +67,12 @@ class Stage:
     def __init__(self, scenario: Scenario, invalid: float | None) -> None:
         self.source, self._invalid = scenario, invalid
         seeding = scenario.field_test.seeding
+        keeps_seeding = seeding in ANCHOR_DESIGNS or (seeding == "weighted" and not scenario.calibration.target_se)
         self._scenario = changed(
             scenario,
             rolling=None,
             screens=None,
-            field_test=changed(scenario.field_test, seeding=seeding if seeding in ANCHOR_DESIGNS else "random"),
+            field_test=changed(scenario.field_test, seeding=seeding if keeps_seeding else "random"),
             operations=changed(scenario.operations, end=None, examinees=None),
         )
         self._pools = self.pools(0)
@@ -137,7 +138,8 @@ class Stage:
     def flow(self, sittings: float, budget: int) -> tuple[list[Run], float]:
         """Runs of this many sittings, with seats and repeaters, and their scale. Without a budget there is one."""
         scenario, scale = self._smaller(sittings / (LONGEST if budget else LONGEST / 2))
-        scenario = changed(scenario, calibration=changed(scenario.calibration, target_se=None))
+        goal = tuple(math.ceil(cases / scale) for cases in scenario.calibration.valid_cases[-1:])  # for new weights
+        scenario = changed(scenario, calibration=changed(scenario.calibration, target_se=None, valid_cases=goal))
         length, runs = math.ceil(sittings / scale), []
         if length > 40 * LONGEST:
             raise CatsimError("operations.seats: this goal takes too many years to plan with so few seats.")
@@ -153,7 +155,10 @@ class Stage:
         return 1.0 if self._has_prior else max(float(typical.min()) / 100, 1.0)
 
     def precision(self, scale: float, budget: int) -> tuple[Ints, float]:
-        """The examinees that whole runs of precision seeding took at about 1/`scale` of the goal, and their scale."""
+        """The examinees that whole runs took at about 1/`scale` of the goal, and their scale.
+
+        They are seeded by precision, unless the scenario's seeding is weighted.
+        """
         (scenario, scale), goal = self._smaller(scale), goal_of(self.source)
         calibration = changed(
             scenario.calibration,
@@ -161,7 +166,8 @@ class Stage:
             valid_cases=(math.ceil(goal.min_cases / scale),),
             max_cases=math.ceil(goal.max_cases / scale) if math.isfinite(goal.max_cases) else None,
         )
-        field_test = changed(scenario.field_test, seeding="precision")
+        is_weighted = self.source.field_test.seeding == "weighted"
+        field_test = changed(scenario.field_test, seeding="weighted" if is_weighted else "precision")
         scenario, cost = changed(scenario, calibration=calibration, field_test=field_test), self.cost
         took: list[int] = []
         for number in count(1):
@@ -188,7 +194,7 @@ class Stage:
         pools: Pools,
         number: int,
         store: MemoryStore,
-        tally: Trigger | None = None,
+        tally: "_Tally | None" = None,
         sittings: int | None = None,
     ) -> Programme:
         """Up to this many `sittings`, noted by `tally`; or else until the scenario's own goal is met."""
@@ -197,7 +203,9 @@ class Stage:
             scenario = changed(scenario, operations=changed(scenario.operations, end=end))
         streams = Streams(scenario.seed, _FIRST_REPLICATION + number)
         programme = Programme([scenario], pools, streams, store)
-        programme.trigger = tally or programme.trigger
+        if tally:
+            tally.own = programme.trigger if scenario.field_test.seeding == "weighted" else None
+            programme.trigger = tally
         if self._invalid is not None:
             programme.validity = _InvalidAtRandom(self._invalid, streams)
         programme.limit = sittings  # people keep arriving to the last, as they will in earnest
@@ -213,8 +221,15 @@ class _Tally(Trigger):
     def __init__(self, interim: Interim | None = None) -> None:
         self._interim = interim
         self._rows: list[tuple[Any, ...]] = []
+        self.own: Trigger | None = None  # the programme's, if weights are set by its counts
+
+    def lacking(self) -> Floats:
+        assert self.own
+        return self.own.lacking()
 
     def count(self, sitting: Sitting, invalid: Ints, now: int) -> None:
+        if self.own:
+            self.own.count(sitting, invalid, now)
         if self._interim:
             self._interim.add(sitting, invalid)
         _, _, group, arrived_at, block, row = sitting.examinee

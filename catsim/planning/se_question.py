@@ -33,7 +33,8 @@ class ForSE:
     def __init__(self, assurance: float, item: str, stage: Stage) -> None:
         self._levels, self._item, self._stage = np.append(assurance, LEVELS), item, stage
         self._scenario = scenario = stage.source
-        self._is_own = scenario.field_test.seeding == "precision"
+        self._is_own = scenario.field_test.seeding in ("precision", "weighted")
+        self._rehearsed_seeding = scenario.field_test.seeding if self._is_own else "precision"
         self._redrawn = scenario.study.redraw_items and not scenario.field_test.contents
         self._by_precision: Ints | None = None
         self._rehearsed = False
@@ -67,13 +68,14 @@ class ForSE:
         own, chance, targeted = needed[evidence.seeding].copy(), assurance[evidence.seeding], self._by_precision
         if self._is_own:
             own[-1], chance[-1] = targeted, self._levels[0]
+        whole_pool = None if targeted is None else int(targeted[0])
         columns = {
             "valid_cases": np.append(typical[self._shown], typical[self._live].max()),
             "examinees": own[:, 0],
             "assurance": chance,
             "difficulty": np.append(self._truth.items.b[self._shown].round(9), np.nan),
             **by_seeding("examinees", {seeding: quantiles[:, 0] for seeding, quantiles in needed.items()}),
-            "precision_examinees": np.array([None] * shown + [None if targeted is None else int(targeted[0])]),
+            f"{self._rehearsed_seeding}_examinees": np.array([None] * shown + [whole_pool]),
         }
         words = f"{counted(own[-1, 0], 'examinee')} to give every {self._item} an SE of {goal.target_se:g}"
         if goal.min_cases > 1:

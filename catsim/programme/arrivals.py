@@ -22,7 +22,7 @@ class Arrivals:
         self._exam, self._calendar, self._streams = exam, calendar, streams
         self._limit, self._repeaters = scenario.operations.examinees, scenario.repeaters
         self._return_key = streams.key(Purpose.RETURN)
-        self._waiting = state.repeaters
+        self._waiting, self._since = state.repeaters, np.array([state.time or calendar.start])
         self._sat: dict[int, tuple[Block, int]] = {}  # the block and row of waiting people who were sat ahead
 
     def __iter__(self) -> Iterator[Examinee]:
@@ -38,7 +38,7 @@ class Arrivals:
 
     def _everybody(self) -> Iterator[Examinee]:
         """A repeater whose wait is over comes in with the next new person, and so keeps to the calendar."""
-        ids, volume = count(1), 0.0
+        ids, volume = count(1), self._calendar.expected_by(self._since)[0]
         for first in count(1, BLOCK_SIZE):
             keys = np.arange(first, first + min(BLOCK_SIZE, (self._limit or 2**62) + 1 - first))
             volumes = np.cumsum(np.append(volume, -np.log(self._streams.uniforms(Purpose.ARRIVAL, keys))))[1:]

@@ -12,6 +12,7 @@ from calibration.items import Items
 from calibration.marginal.priors import PriorLearner
 from catsim.exam.sitting import Sitting
 from catsim.programme.quick_fit import FIRST_FIT, Abilities, Fits, refit
+from catsim.store.records import Cases
 
 Records = NDArray[Any]
 
@@ -88,6 +89,20 @@ class Interim:
         if len(stale):
             self._refit(stale)
         return self.changes > changes
+
+    def catch_up(self, cases: Cases) -> None:
+        """Take in the valid cases of people who sat before the simulation."""
+        seeded = cases.responses.where(np.isin(cases.responses.item, self.pool))
+        if not self._has_target:
+            self.items["cases"] += seeded.by_item
+            self.items["needed"] -= seeded.by_item
+            self._note(self.unfinished - int((self.items["needed"][self.pool] > 0).sum()), 0)
+            return
+        (start, items, scores), valid = seeded.in_order_of_person(), np.zeros(len(self.items), np.int8)
+        for first, end, *likelihood in zip(
+            start, start[1:], cases.likelihood_centre, cases.likelihood_sd, strict=False
+        ):
+            self.add_person((items[first:end], scores[first:end], valid), tuple(likelihood))
 
     def reopen(self, items: Ints, se: Floats) -> Ints:
         """Those of these items whose calibrated `se` misses the target short of `max_cases`. They go on collecting."""

@@ -11,6 +11,7 @@ import simpy
 from calibration.arrays import Ints
 from calibration.progress import Progress
 from catsim.errors import CatsimError
+from catsim.exam.clock import DAY
 from catsim.exam.pools import Pools
 from catsim.exam.sitting import Exam, Examinee, Sitting
 from catsim.exam.streams import Purpose, Streams
@@ -21,6 +22,7 @@ from catsim.programme.outlook import Outlook
 from catsim.programme.policies import choose_policies
 from catsim.programme.state import State
 from catsim.programme.trigger import Due
+from catsim.programme.weighted import WeightedSeeding, weights_for
 from catsim.scenario.settings import Scenario
 from catsim.store.records import CalibrationRecord, Store
 
@@ -49,7 +51,7 @@ class Programme:
         self.exam = Exam(scenario, pools, streams, state.banked, state.operational)
         self.calendar = Calendar(scenario.operations)
         self.arrivals = Arrivals(scenario, self.exam, self.calendar, streams, state)
-        self.clock = simpy.Environment(self.calendar.start)
+        self.clock = simpy.Environment(state.time or self.calendar.start)
         self.seats = simpy.Resource(self.clock, scenario.operations.seats) if scenario.operations.seats else None
         self.limit = scenario.operations.examinees
         self.open_ended = not scenario.operations.is_bounded
@@ -63,11 +65,20 @@ class Programme:
     def run(self, progress: Progress) -> None:
         self.progress, self.outlook = progress, Outlook(self.analyses[0], self.validity.reasons)
         self.store.add_events(self.now, {"opened": None})
-        for process in (self.close_on_time(), self.publish(), self.admit()):
+        for process in (self.close_on_time(), self.reweight(), self.publish(), self.admit()):
             self.clock.process(process)
         with _fewer_collections():
             self.clock.run(self.ended)
         self.store.add_events(self.now, {"closed": None})
+
+    def reweight(self) -> Process:
+        """New weights come at midnight, at whole periods from the opening."""
+        period = DAY * (self.analyses[0].field_test.reweight_every_days or 0)
+        while period and isinstance(self.seeding, WeightedSeeding):
+            if self.state.weights is not None:
+                yield self.clock.timeout(period - (self.now - self.calendar.start) % period)
+            self.state.weights = weights_for(self.trigger.lacking())
+            self.seeding.publish(self.state.live)
 
     def publish(self) -> Process:
         for time in self.publication.dates(self.now):

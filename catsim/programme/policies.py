@@ -15,10 +15,10 @@ from catsim.programme.seeding import BalancedSeeding, FormSeeding, RandomSeeding
 from catsim.programme.state import State
 from catsim.programme.trigger import Due, TargetPrecision, Thresholds, Trigger
 from catsim.programme.validity import Validity, validity_policy
+from catsim.programme.weighted import WeightedSeeding
 from catsim.scenario.cases_needed import max_cases
 from catsim.scenario.forms import forms
 from catsim.scenario.settings import Scenario
-from catsim.store.records import Cases
 
 
 class Policies(NamedTuple):
@@ -44,23 +44,28 @@ def choose_policies(scenario: Scenario, pool: Ints, state: State, streams: Strea
     """They are handed the new items' numbers and the programme's state, and nothing of the truth."""
     field_test, settings = scenario.field_test, scenario.calibration
     least = min(settings.valid_cases, default=None)
-    interim, key = Interim(pool, state.banked, goal_of(scenario), settings.prior), streams.key(Purpose.SEEDING)
+    interim = state.interim or Interim(pool, state.banked, goal_of(scenario), settings.prior)
+    key = streams.key(Purpose.SEEDING)
     earlier = state.earlier.responses.by_item if state.earlier else np.zeros(state.banked.size, np.int64)
-    if state.earlier:
-        _catch_up(interim, state.earlier)
+    if state.earlier and not state.interim:
+        interim.catch_up(state.earlier)
 
     seeding: Seeding = BalancedSeeding(key) if field_test.seeding == "balanced" else RandomSeeding(key)
     if by_group := forms(scenario):
         seeding = FormSeeding(key, [pool[form] for form in by_group])
     elif field_test.seeding == "precision":
         seeding = PrecisionSeeding(key, interim, field_test.random_share, scenario.scored_items[0])
+    elif field_test.seeding == "weighted":
+        seeding = WeightedSeeding(key, state, field_test.per_examinee)
 
     trigger: Trigger = Thresholds(pool, earlier, settings.valid_cases)
     publication: Publication = WholePool(state)
     if rolling := scenario.rolling:
         trigger = ItemByItem(interim, least, rolling.turnaround_days, state)
         publication = RollingPool(rolling, field_test.size or 0, field_test.per_examinee, pool, state)
-    elif settings.target_se:  # with a threshold of its own, its calibration is told from the closing one
+    elif (
+        settings.target_se or state.interim
+    ):  # with a threshold of its own, its calibration is told from the closing one
         trigger = TargetPrecision(interim, least or 1)
     if not field_test.per_examinee:
         seeding, trigger = RandomSeeding(key), Never()
@@ -70,10 +75,3 @@ def choose_policies(scenario: Scenario, pool: Ints, state: State, streams: Strea
 def goal_of(scenario: Scenario) -> Goal:
     settings = scenario.calibration
     return Goal(float(min(settings.valid_cases, default=1)), settings.target_se or np.inf, float(max_cases(scenario)))
-
-
-def _catch_up(interim: Interim, cases: Cases) -> None:
-    seeded = cases.responses.where(np.isin(cases.responses.item, interim.pool))
-    by_person = np.split(np.argsort(seeded.person, kind="stable"), np.cumsum(seeded.by_person)[:-1])
-    for rows, centre, sd in zip(by_person, cases.likelihood_centre, cases.likelihood_sd, strict=True):
-        interim.add_person((seeded.item[rows], seeded.score[rows], np.zeros(len(rows), np.int8)), (centre, sd))

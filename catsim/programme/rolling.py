@@ -32,6 +32,9 @@ class ItemByItem(Trigger):
         self._is_first = True
         self._round: Due | None = None
 
+    def lacking(self) -> Floats:
+        return np.where(self._reached, 0.0, self._interim.items["needed"])
+
     def count(self, sitting: Sitting, invalid: Ints, now: int) -> Due | None:
         if not (self._interim.add(sitting, invalid) or self._is_first):
             return None

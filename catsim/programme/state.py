@@ -12,7 +12,9 @@ from calibration.arrays import Bools, Floats, Ints
 from calibration.items import Items
 from catsim.exam.pools import Pools
 from catsim.exam.streams import Purpose, Streams
+from catsim.programme.interim import Interim
 from catsim.scenario.settings import Scenario
+from catsim.scenario.weights import opening_weights
 from catsim.store.records import Cases
 
 
@@ -41,6 +43,9 @@ class State:
     month: int = 0  # since the opening
     repeaters: list[tuple[int, int]] = field(default_factory=list)  # a heap of (when they may come back, their key)
     earlier: Cases | None = None  # valid cases from before the simulation, which policies and calibrations take in
+    interim: Interim | None = None  # running estimates that have taken in such cases already
+    weights: Floats | None = None  # of weighted seeding; None until they are first set
+    time: int | None = None  # when the simulation takes over, if that is not the opening
 
     @classmethod
     def opening(cls, scenario: Scenario, pools: Pools, streams: Streams) -> "State":
@@ -52,7 +57,12 @@ class State:
         banked = Items.of(models, categories=true.categories).with_values(~is_new, true.take(~is_new))
         status = np.where(is_new, Status.UNWRITTEN, Status.OPERATIONAL)
         entered = streams.uniforms(Purpose.AGE, np.arange(size))
-        return cls(banked, pools.strand, status, entered, np.zeros(size, np.int64))
+        state = cls(banked, pools.strand, status, entered, np.zeros(size, np.int64))
+        if scenario.field_test.seeding == "weighted" and scenario.field_test.weights_contents and is_new.any():
+            state.weights = np.append(
+                np.zeros(pools.bank_size), opening_weights(scenario, pools.names[pools.bank_size :])
+            )
+        return state
 
     @property
     def operational(self) -> Bools:

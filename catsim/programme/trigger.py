@@ -22,6 +22,10 @@ class Trigger(Protocol):
     def progress(self) -> float:
         """From 0, to 1 when nothing more will come due."""
 
+    def lacking(self) -> Floats:
+        """The valid cases that each item is still expected to need, for the last goal. Weights are set by them."""
+        return np.empty(0)
+
     def count(self, sitting: Sitting, invalid: Ints, now: int) -> Due | None:
         """Take in a finished sitting, and for each slot why the validity policy rejects it, or else 0."""
 
@@ -45,6 +49,9 @@ class Thresholds(Trigger):
     @property
     def progress(self) -> float:
         return int(self._cases[self._pool].min()) / self._ahead[-1] if self._ahead else 1.0
+
+    def lacking(self) -> Floats:
+        return np.asarray(max(self._ahead, default=0.0) - self._cases)
 
     def count(self, sitting: Sitting, invalid: Ints, now: int) -> Due | None:
         self._short -= _add_cases(self._cases, sitting.items, invalid, self._ahead[0] if self._ahead else 0)
@@ -79,6 +86,9 @@ class TargetPrecision(Trigger):
     def progress(self) -> float:
         items = self.interim.items[self._pool]
         return 1.0 if self._fired else float((items["cases"] / (items["cases"] + items["needed"].clip(0))).min())
+
+    def lacking(self) -> Floats:
+        return np.asarray(self.interim.items["needed"])
 
     def count(self, sitting: Sitting, invalid: Ints, now: int) -> Due | None:
         self.interim.add(sitting, invalid)

@@ -140,6 +140,11 @@ def _sittings(scenario: Scenario) -> Iterator[Problem]:
     field_test, test = scenario.field_test, scenario.test
     if field_test.seeding == "precision" and not scenario.calibration.target_se:
         yield "field_test.seeding", "precision seeding needs a calibration.target_se"
+    if field_test.seeding == "weighted" and field_test.per_examinee:
+        if not (field_test.weights or field_test.reweight_every_days):
+            yield "field_test.seeding", "weighted seeding needs field_test.weights or field_test.reweight_every_days"
+        if field_test.reweight_every_days and not (scenario.calibration.valid_cases or scenario.calibration.target_se):
+            yield "field_test.reweight_every_days", "new weights need a goal: calibration.valid_cases or target_se"
     if (most := scenario.calibration.max_cases) and most < min(scenario.calibration.valid_cases, default=0):
         yield "calibration.max_cases", f"{most:,} is fewer than the calibration.valid_cases that every item must have"
     (first, last) = scenario.slot_positions

@@ -10,6 +10,7 @@ from catsim.scenario.forms import ANCHOR_DESIGNS
 from catsim.scenario.sections.screening import Flaws
 from catsim.scenario.settings import Scenario
 
+_WEIGHTS = "field_test.weights field_test.reweight_every_days"
 _SEEDED = "field_test.seeding field_test.random_share field_test.positions field_test.anchors validity flaws screens"
 _STATEMENTS = (
     "field_test.statements field_test.anchors population.trait "
@@ -52,7 +53,7 @@ def _rules(scenario: Scenario) -> Iterator[tuple[bool, str, str]]:
     calibrating = " ".join(f"calibration.{name}" for name in type(calibration).model_fields)
     traits = " ".join(f"population.groups.{number}.trait" for number in range(1, len(groups) + 1))
 
-    yield not field_test.per_examinee, f"{_SEEDED} {calibrating}", "field_test.per_examinee is 0"
+    yield not field_test.per_examinee, f"{_SEEDED} {_WEIGHTS} {calibrating}", "field_test.per_examinee is 0"
     statements, new = scenario.has_statements, scenario.true_models
     yield not statements, f"{_STATEMENTS} {traits}", f"it is for statements, and the new items are {_named(new)}"
     ranges = "field_test.difficulty field_test.discrimination field_test.guessing field_test.metric"
@@ -77,6 +78,7 @@ def _rules(scenario: Scenario) -> Iterator[tuple[bool, str, str]]:
     yield not any(CAPABILITIES[name].priors for name in fitted), "calibration.prior", "Rasch items take no prior"
     yield not calibration.target_se, "calibration.max_cases", "it is for a calibration.target_se"
     yield field_test.seeding != "precision", "field_test.random_share", "it is for precision seeding"
+    yield field_test.seeding != "weighted", _WEIGHTS, "it is for weighted seeding"
     yield field_test.seeding not in ANCHOR_DESIGNS, "field_test.anchors", "it is for anchor designs"
     drawn = not field_test.contents or scenario.flaws != Flaws()
     yield not drawn, "study.redraw_items", "the new items are those of field_test.file"

@@ -87,6 +87,8 @@ def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
     """Set a dotted key. A number in it picks from a list, counting from 1."""
     place: Any = settings
     parts = key.split(".")
+    if key == "field_test.weights":
+        _assign(settings, "field_test.weights_contents", None)
     for depth, part in enumerate(parts, 1):
         index: Any = part
         if isinstance(place, list) and part.isdecimal() and 1 <= int(part[:9]) <= len(place):
@@ -156,7 +158,7 @@ def _cause(error: ErrorDetails) -> str:
 def _keys(section: type[Section]) -> Iterator[tuple[str, ...]]:
     """Every key at or below a section."""
     for name, field in section.model_fields.items():
-        if name == "contents":
+        if name.endswith("contents"):
             continue
         yield (name,)
         for kind in (field.annotation, *get_args(field.annotation)):

@@ -15,14 +15,14 @@ _MAX_ABILITIES = 5000  # a longer file is kept as this many quantiles
 
 
 def with_paths_from(folder: Path, value: Any, key: str = "") -> Any:
-    """The settings with each `file` made absolute."""
+    """The settings with each file's path made absolute."""
     if isinstance(value, dict):
         return {name: with_paths_from(folder, inner, name) for name, inner in value.items()}
     if isinstance(value, list):
         return [with_paths_from(folder, inner, key) for inner in value]
     return (
         str((folder / value).absolute())
-        if value and isinstance(value, str) and key.rpartition(".")[2] == "file"
+        if value and isinstance(value, str) and key.rpartition(".")[2] in ("file", "weights")
         else value
     )
 
@@ -31,7 +31,9 @@ def without_contents(value: Any) -> Any:
     """The reverse of `fill_in`: settings with what was read from a file left to that file."""
     if isinstance(value, dict):
         read = ("contents", *REPLACED["field_test"], *POPULATION) if "contents" in value else ()
-        return {name: without_contents(inner) for name, inner in value.items() if name not in read}
+        return {
+            name: without_contents(inner) for name, inner in value.items() if name not in (*read, "weights_contents")
+        }
     return list(map(without_contents, value)) if isinstance(value, list) else value
 
 
@@ -53,6 +55,11 @@ def fill_in(settings: dict[str, Any]) -> None:
                 bank = settings["bank"] if isinstance(settings.get("bank"), dict) else {}
                 metric = str(section.get("metric") or bank.get("metric")).lower()
                 section |= _items(path, name, section.get("model"), "normal" if metric == "normal" else "logistic")
+    pool = settings.get("field_test")
+    if isinstance(pool, dict) and isinstance(weights := pool.get("weights"), str) and weights:
+        from catsim.readers.weights import read_weights
+
+        pool["weights_contents"] = pool.get("weights_contents") or read_weights(Path(weights))
 
 
 def _abilities(path: Path) -> dict[str, Any]:

@@ -181,9 +181,12 @@ class FieldTest(Pool):
     size: PoolSize | None = None
     per_examinee: Annotated[Whole, Field(ge=0, le=MAX_LENGTH)]
     seeding: Annotated[
-        Literal["random", "balanced", "precision", "standard", "common-item", "block-interlaced"], AnyCase
+        Literal["random", "balanced", "precision", "weighted", "standard", "common-item", "block-interlaced"], AnyCase
     ] = "random"
     random_share: Rate = 0.1
+    weights: Annotated[str, Field(min_length=1)] | None = None
+    weights_contents: tuple[tuple[str, Annotated[Number, Field(ge=0)]], ...] = Field(default=(), repr=False)
+    reweight_every_days: Annotated[Whole, Field(ge=1, le=3650)] | None = None
     positions: tuple[Length, Annotated[Whole, Field(ge=1, le=2 * MAX_LENGTH)]] | None = None
     anchors: Annotated[Length, Field(ge=2)] = 5  # one anchor leaves a form free to turn over
     statements: StatementRanges = StatementRanges()

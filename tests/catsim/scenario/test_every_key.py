@@ -32,6 +32,7 @@ BASES = {
     "slopes": {"bank.model": {"3pl": 0.5, "gpcm": 0.5}},
     "target": {"calibration.target_se": 0.5},
     "precision": {"calibration.target_se": 0.5, "field_test.seeding": "precision"},
+    "weighted": {"field_test.seeding": "weighted", "field_test.reweight_every_days": 7, "calibration.valid_cases": 60},
     "fixed-item": {"calibration.method": "fixed-item"},
     "common-item": {"calibration.method": "common-item"},
     "tiring": {"behaviour.fatigue": 5},
@@ -128,6 +129,7 @@ CHANGES = {
     },
     "target": {"field_test.seeding": "precision", "calibration.max_cases": 10},
     "precision": {"field_test.random_share": 0.9},
+    "weighted": {"field_test.weights": "weights.csv", "field_test.reweight_every_days": 1},
     "fixed-item": {"calibration.one_cycle": True},
     "common-item": {"calibration.link": "mean"},
     "tiring": {"field_test.positions": [7, 10]},
@@ -199,11 +201,12 @@ def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("keys")
     (folder / "abilities.csv").write_text("id,theta\n1,-1\n2,0.5\n3,2\n")
     (folder / "items.csv").write_text("item,b\n" + "".join(f"k{k},{k / 10 - 1}\n" for k in range(20)))
+    (folder / "weights.csv").write_text("item,weight\n" + "".join(f"FT{k},{k}\n" for k in range(1, 9)))
     levels = BASES | {"control": {"calibration.link": "mean"}}
     for base, key in ENTRIES:
         value = CHANGES[base][key]
         changes = value if isinstance(value, dict) else {key: value}
-        files = {name: str(folder / file) for name, file in changes.items() if name.endswith(".file")}
+        files = {name: str(folder / file) for name, file in changes.items() if name.endswith((".file", ".weights"))}
         levels[f"{base}: {key}"] = BASES[base] | changes | files
     scenario = catsim.load(SEED150, TINY | {"study": {"replications": 1, "vary": {"level": levels}}})
     database = catsim.study(scenario, folder / "study.duckdb", workers=1)
