@@ -15,7 +15,12 @@ from catsim.tables.table import Table
 if TYPE_CHECKING:
     from catsim.real_data.result import FileCalibration
 
-Outputs = dict[str, Path | None]  # items, persons, groups, dif, draws and report
+Outputs = dict[str, Path | None]  # items, persons, groups, dif, options, bank, draws and report
+
+_NOTHING_TO_WRITE = {
+    "dif": "everybody is in one group, so there is no DIF to write",
+    "options": "no key scored any option, so there is no distractor table to write",
+}
 
 
 def check_outputs(outputs: Outputs, format: Format, model: str, inputs: list[Path | None]) -> None:
@@ -24,7 +29,7 @@ def check_outputs(outputs: Outputs, format: Format, model: str, inputs: list[Pat
     for name, path in named.items():
         if name == "items" and not (model == "rasch" and _is_anchor_file(path, format)):
             format_of(path, None if format is Format.table else format)
-        elif name in ("persons", "groups", "dif"):
+        elif name in ("persons", "groups", "dif", "options"):
             format_of(path, None)
         if [other.resolve() for other in named.values()].count(path.resolve()) > 1:
             raise CatsimError(f"{path}: two results cannot go to one file")
@@ -36,7 +41,7 @@ def write_results(result: "FileCalibration", outputs: Outputs, format: Format) -
     from catsim.real_data.notes import WARNINGS
     from catsim.real_data.review import summary
 
-    _say_reading(result.reading)
+    say_reading(result.reading)
     if (path := outputs["items"]) and _is_anchor_file(path, format):
         result.save_anchors(path)
     elif path or format is not Format.table:
@@ -52,10 +57,13 @@ def write_results(result: "FileCalibration", outputs: Outputs, format: Format) -
         say(note, style="red" if note.startswith(WARNINGS) else None)
     if decided := summary(result.items["decision"]):
         say(decided)
-    for name, table in {"persons": result.persons, "groups": result.groups, "dif": result.dif}.items():
+    if path := outputs["bank"]:
+        say(result.save_bank(path))
+    tables = {"persons": result.persons, "groups": result.groups, "dif": result.dif, "options": result.options}
+    for name, table in tables.items():
         if path := outputs[name]:
             if table is None:
-                raise CatsimError(f"{path}: everybody is in one group, so there is no DIF to write")
+                raise CatsimError(f"{path}: {_NOTHING_TO_WRITE[name]}")
             table.export(path)
     if path := outputs["draws"]:
         result.save_draws(path)
@@ -86,16 +94,19 @@ def _show_reasons(items: Table) -> None:
         show_table(Table(["item", "decision", "reason"], doubted), wrap=True)
 
 
-def _say_reading(reading: Table) -> None:
+def say_reading(reading: Table) -> None:
     """A line for each set of columns that were read alike, and then the counts."""
     for file in dict.fromkeys(reading["file"]):
         rows = [row for row in reading if row["file"] == file]
         read = [counted(row["number"], row["role"][:-1]) for row in rows if row["number"] and not row["why"]]
         alike: dict[tuple[str, str], list[str]] = {}
         for row in (row for row in rows if row["why"]):
-            role = row["role"].removeprefix("rows ")
-            alike.setdefault((role, row["why"]), []).append(row["column"] or counted(row["number"], "row"))
-        cells = [(role, listed(names, names, 3 if role == "item" else 12), why) for (role, why), names in alike.items()]
+            unit, _, role = row["role"].partition(" ") if row["number"] else ("", "", row["role"])
+            alike.setdefault((role, row["why"]), []).append(row["column"] or counted(row["number"], unit[:-1]))
+        cells = [
+            (role, listed(names, names, 3 if role in ("item", "seconds") else 12), why)
+            for (role, why), names in alike.items()
+        ]
         width = max((len(names) for _, names, _ in cells if len(names) < 40), default=0)
         say(f"Read {file}: {', '.join(read)}")
         for role, names, why in sorted(cells, key=lambda cell: cell[0] == "left out"):

@@ -47,15 +47,21 @@ class Rules:
 
     def __init__(self, rules: ValidityRules, time_limit_minutes: float | None) -> None:
         self._rules = rules
-        self._limit = 600 * time_limit_minutes if rules.finishers_only and time_limit_minutes else np.inf
+        self.time_limit = 600 * (time_limit_minutes or np.inf)  # in tenths of a second
 
     def judge(self, sitting: Sitting) -> Ints:
-        (_, key, _, _, block, row), rules = sitting.examinee, self._rules
-        reason = _OUT_OF_TIME if block.total_tenths.item(row) >= self._limit else 0
-        if rules.first_attempts_only and key >= ATTEMPT:
-            reason = _REPEATER
+        _, key, _, _, block, row = sitting.examinee
         tenths = block.tenths[row, : block.scored.length.item(row) + len(sitting.scores)]
-        return _judge(reason, sitting.scores, block.slots[row], tenths, 10 * rules.min_seconds, rules.max_rapid_share)
+        is_out_of_time = block.total_tenths.item(row) >= self.time_limit
+        return self.apply(key >= ATTEMPT, is_out_of_time, sitting.scores, block.slots[row], tenths)
+
+    def apply(self, is_repeat: bool, is_out_of_time: bool, scores: Ints, slots: Ints, tenths: Ints) -> Ints:
+        """To a sitting, simulated or real. `slots` places each of the `scores` among the times of all its items."""
+        rules = self._rules
+        reason = _OUT_OF_TIME if rules.finishers_only and is_out_of_time else 0
+        if rules.first_attempts_only and is_repeat:
+            reason = _REPEATER
+        return _judge(reason, scores, slots, tenths, 10 * rules.min_seconds, rules.max_rapid_share)
 
 
 @kernel

@@ -10,10 +10,12 @@ With z_k = a (θ − step_k):
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+import calibration
 from calibration.arrays import Bools, Floats, Ints
 from calibration.choices import MAX_CATEGORIES
 from calibration.ggum.model import Items, is_usable
@@ -65,6 +67,28 @@ class Bank(NamedTuple):
     @property
     def statements(self) -> Items:
         return Items(self.a, self.b, self.steps)
+
+
+def bank_of(names: Sequence[str], items: calibration.Items, called: str) -> Bank:
+    """Items that are in memory, and in logits. They are `called` so in messages."""
+    values, count = items.by_name(), items.size
+    steps = [values[name] for name in values if name.startswith(("step_", "tau_"))]
+    return Bank(
+        sheet=Sheet(Path(called), [], [""], np.arange(1, count + 1)),
+        layout="plain",
+        names=list(names),
+        entries=None,
+        model=items.model_names,
+        a=items.a,
+        b=items.b,
+        c=np.nan_to_num(values.get("c", np.zeros(count))),
+        steps=np.column_stack(steps) if steps else np.empty((count, 0)),
+        unusable=np.zeros(count, bool),
+        extreme=np.zeros(count, bool),
+        strands=None,
+        further={},
+        roles=[],
+    )
 
 
 def read_bank(

@@ -1,5 +1,6 @@
 """Everything that a calibration reads, behind one call."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -7,16 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibration.arrays import Floats, Ints
+from calibration.arrays import Bools, Floats, Ints
 from catsim.readers.abilities import possible_ids, read_persons
 from catsim.readers.bank_shapes import read_bank_sheet
 from catsim.readers.banks import Bank, Metric, read_bank_of
 from catsim.readers.ids import Ids
 from catsim.readers.joining import Persons, match_abilities
+from catsim.readers.keys import keys_in_bank, read_key
 from catsim.readers.layout import Layout
 from catsim.readers.linking import bank_rows
 from catsim.readers.reading import Given, as_data, read_sheet
-from catsim.readers.responses import ResponseFile, read_responses
+from catsim.readers.responses import ResponseFile, Wanted, read_responses
 from catsim.readers.roles import Line, lines
 from catsim.readers.scale import LOGITS, Scale
 from catsim.readers.shapes import Others
@@ -24,7 +26,7 @@ from catsim.readers.sheet import Sheet
 from catsim.readers.winsteps_steps import with_steps
 from catsim.tables.table import Table
 
-GivenBank = Given | tuple[Given, str | PathLike[str]]  # or a Winsteps IFILE with its SFILE
+GivenBank = Given | Bank | tuple[Given, str | PathLike[str]]  # or a Winsteps IFILE with its SFILE
 
 
 class Inputs(NamedTuple):
@@ -47,25 +49,37 @@ def read_inputs(
     model: str,
     persons: Given | None = None,
     bank: GivenBank | None = None,
+    key: Given | None = None,
     scale: Scale = LOGITS,
     metric: Metric = "logistic",
+    wanted: Wanted = "scores",
+    judge: Callable[[ResponseFile, Bools], ResponseFile] | None = None,
 ) -> Inputs:
-    """Read the files, each in the light of the others, and match them. `model` is that of the new items."""
+    """Read the files, each in the light of the others, and match them. `model` is that of the new items.
+
+    `judge` is told which items are new, and leaves the responses that count, whose people then need abilities.
+    """
     layout, highest = layout or Layout(), 1 if model == "rasch" else 99
     sheet = read_sheet(as_data(responses, "responses"))  # first, while most memory is free
     of_persons = None if persons is None else read_sheet(as_data(persons, "persons"))
-    of_bank = None if bank is None else _bank_sheet(bank)
+    known = bank if isinstance(bank, Bank) else None
+    of_bank = None if bank is None or isinstance(bank, Bank) else _bank_sheet(bank)
+    answers = None if key is None else read_key(as_data(key, "key"), layout.columns.get("item"))
+    if answers and of_bank:
+        answers = answers._replace(of_bank=keys_in_bank(of_bank))
     ids = [Ids(of_persons, column) for column in possible_ids(of_persons, layout.columns)] if of_persons else []
-    others = Others(ids, _possible_names(of_bank) if of_bank else ())
-    file = read_responses(sheet, layout, highest, others, is_cumulative=model != "ggum")
-    reading, notes = [*file.reading], [*file.notes]
+    names = _possible_names(of_bank) if of_bank else {name.casefold() for name in known.labels} if known else ()
+    file = read_responses(sheet, layout, highest, Others(ids, names, answers), model != "ggum", wanted)
+    sheet, reading, notes = file.sheet, [*answers.reading] if answers else [], list[str]()
 
-    known, bank_row = None, np.full(len(file.items), -1)
+    bank_row = np.full(len(file.items), -1)
     if of_bank:
         known = read_bank_of(model, of_bank, layout.columns, scale, file.items, metric)
-        bank_row, said = bank_rows(file, known, layout)
         reading += [*lines(known.sheet, known.roles), Line(str(of_bank), None, "items", len(known.b), None)]
-        notes += said
+    if known:
+        bank_row, notes = bank_rows(file, known, layout)
+    if judge:
+        file = judge(file, bank_row < 0)
     abilities = None
     if of_persons:
         ids = [Ids(sheet, sheet.named(file.person_column))] if file.person_column else []
@@ -74,10 +88,12 @@ def read_inputs(
         reading += [*lines(of_persons, given.roles), Line(str(of_persons), None, "persons", len(given.value), None)]
         notes += said
     file = file._replace(sheet=replace(sheet, columns=[], texts=[]))  # messages need only the rows' numbers
-    return Inputs(file, abilities, known, bank_row, Table(list(Line._fields), list(reading)), tuple(notes))
+    return Inputs(
+        file, abilities, known, bank_row, Table(list(Line._fields), [*file.reading, *reading]), (*file.notes, *notes)
+    )
 
 
-def _bank_sheet(bank: GivenBank) -> Sheet:
+def _bank_sheet(bank: Given | tuple[Given, str | PathLike[str]]) -> Sheet:
     if isinstance(bank, tuple):
         return with_steps(_bank_sheet(bank[0]), Path(bank[1]))
     return read_bank_sheet(as_data(bank, "bank"))

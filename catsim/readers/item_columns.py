@@ -52,6 +52,11 @@ def is_background(column: Column) -> bool:
     return bool(_BACKGROUND.fullmatch(name) or _RESULT.fullmatch(name) or _COVARIATE.match(column.name))
 
 
+def series_of(name: str) -> str:
+    """What Q1, Q2 and Q3a have in common."""
+    return re.sub(r"\d+([a-z]$)?", "#", name.casefold())
+
+
 def item_roles(scores: Scores, columns: Sequence[Column], banked: Collection[str], is_cumulative: bool) -> list[Role]:
     """For each column, whether it is an item. Scores on ideal-point items, which are not cumulative, have no sum."""
     tallies = {column.name: scores.tally(column) for column in columns}
@@ -133,7 +138,7 @@ def _series(
         if _stem_and_numbers(column.name) in scored and not _SCORED.search(column.name):
             options.add(column.name)
         else:
-            families[re.sub(r"\d+([a-z]$)?", "#", column.name.casefold())].append(column)
+            families[series_of(column.name)].append(column)
 
     def holds_scores(family: list[Column]) -> bool:
         filled = [tallies[column.name] for column in family if tallies[column.name].cells]

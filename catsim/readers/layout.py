@@ -13,7 +13,15 @@ OPTION = ("response", "answer", "rating", "value")  # a score, unless another co
 _ATTEMPTS = ("attempt", "sitting", "administration", "occasion", "retake", "retest", "testevent", "wave")
 ATTEMPT = tuple(word + ending for word in _ATTEMPTS for ending in ("", "no", "nr", "num", "number", "id"))
 DATE = ("date", "testdate", "examdate", "admindate", "datetaken", "timestamp", "datetime")
-ROLES = ("person", "attempt", "item", "score", "count", "match", "theta", "se", "b", "strand")
+STARTS = ("startedat", "startdate", "starttime", "started", "finishedat", "completedat", "submittedat", "enddate")
+CHOICE = ("option", "choice", "chosen", "selected", "optionchosen", "selectedoption", "responseoption", "rawresponse")
+KEY = ("key", "keys", "answerkey", "correctanswer", "correctanswers", "correctoption", "correctresponse", "correct")
+SECONDS = ("", "responsetime", "resptime", "rt", "latency", "duration", "itemtime", "timespent", "timetaken", "time")
+ROLES = (
+    *("person", "attempt", "date", "item", "score", "option", "seconds", "count"),
+    *("match", "theta", "se", "b", "strand"),
+)
+BLANK = "blank"  # as in --omitted blank
 
 
 @dataclass(frozen=True)
@@ -26,8 +34,11 @@ class Layout:
     missing: Sequence[str] = ()  # codes for "not administered", beside blank, NA and .
     items: Sequence[str] = ()  # names or patterns to keep; with a + before them, beside those found
     drop: Sequence[str] = ()  # names or patterns to leave out
+    omitted: Sequence[str] = ()  # codes for "seen and left unanswered", which earns 0; "blank" is an empty cell
 
     def __post_init__(self) -> None:
         for role in self.columns:
             if role not in ROLES:
                 raise CatsimError(f"No column has the role {role}. {suggestion(role, ROLES)}")
+        for code in set(self.missing) & set(self.omitted):
+            raise CatsimError(f"The code {code} cannot be both --missing and --omitted.")

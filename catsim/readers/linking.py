@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from catsim.errors import CatsimError, counted, listed
 from catsim.readers.banks import Bank
 from catsim.readers.cells import MOST_CODES
 from catsim.readers.layout import Layout
-from catsim.readers.matching import first_word, places_by_number, places_in
+from catsim.readers.matching import places_by_name, places_by_number
 from catsim.readers.responses import ResponseFile
 
 _DEFAULT_NAME = re.compile(r"I\d{4,}")  # what Winsteps calls an item without a label
@@ -35,7 +34,7 @@ def bank_rows(file: ResponseFile, bank: Bank, layout: Layout) -> tuple[Ints, lis
 
 def _places(file: ResponseFile, bank: Bank, layout: Layout) -> tuple[Ints, list[str]]:
     names = bank.names or [""] * len(bank.b)
-    places = _by_name(names, file.items)
+    places = places_by_name(names, file.items)
     times = Counter(names)
     if bank.entries and (places < 0).all():
         # Winsteps' own I0001 is no name, nor is a remark that stands on every row.
@@ -56,28 +55,6 @@ def _places(file: ResponseFile, bank: Bank, layout: Layout) -> tuple[Ints, list[
         raise _unlinked(file, bank, "Some of its items have no name, and the others' entries are not their places.")
     note = f"For want of names, items were matched to the bank by {'entry' if bank.entries else 'order'}."
     return np.where((places < 0) & (by_entry >= 0) & unnamed[by_entry], by_entry, places), [note]
-
-
-def _by_name(names: list[str], items: list[str]) -> Ints:
-    """Failing the whole name, its first word serves."""
-
-    def as_in_r(name: str) -> str:
-        """R turns `Item 1` into `Item.1`, and `7` into `X7`."""
-        return re.sub(r"^(?=\d)", "X", re.sub(r"[^\w.]", ".", name))
-
-    def unpadded(name: str) -> str:
-        """`Q01` is `Q1`."""
-        return re.sub(r"(?<![\d.])0+(?=\d)", "", name)
-
-    def matched(form: Callable[[str], str]) -> Ints:
-        return places_in(list(map(form, names)), list(map(form, items)))
-
-    places = places_in(names, items)
-    for respelt in map(matched, (as_in_r, unpadded)):
-        places = np.where((places < 0) & ~np.isin(respelt, places), respelt, places)
-    if (places < 0).all():
-        places = places_in(list(map(first_word, names)), items)
-    return places if (places >= 0).any() else places_in(names, list(map(first_word, items)))
 
 
 def _by_entry(file: ResponseFile, bank: Bank, layout: Layout) -> Ints:

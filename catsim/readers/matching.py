@@ -20,6 +20,28 @@ def places_in(known: Sequence[str], names: Sequence[str]) -> Ints:
     )
 
 
+def places_by_name(names: list[str], items: list[str]) -> Ints:
+    """The same for items, which programs respell. Failing the whole name, its first word serves."""
+
+    def as_in_r(name: str) -> str:
+        """R turns `Item 1` into `Item.1`, and `7` into `X7`."""
+        return re.sub(r"^(?=\d)", "X", re.sub(r"[^\w.]", ".", name))
+
+    def unpadded(name: str) -> str:
+        """`Q01` is `Q1`."""
+        return re.sub(r"(?<![\d.])0+(?=\d)", "", name)
+
+    def matched(form: Callable[[str], str]) -> Ints:
+        return places_in(list(map(form, names)), list(map(form, items)))
+
+    places = places_in(names, items)
+    for respelt in map(matched, (as_in_r, unpadded)):
+        places = np.where((places < 0) & ~np.isin(respelt, places), respelt, places)
+    if (places < 0).all():
+        places = places_in(list(map(first_word, names)), items)
+    return places if (places >= 0).any() else places_in(names, list(map(first_word, items)))
+
+
 def places_by_number(known: Sequence[str], names: Sequence[str]) -> Ints:
     """The same for a file that knows items only by number, so that `ITEM07` is item 7."""
     return _places(known, names, lambda name: re.sub(r"^\D*0*(?=\d+$)", "", name))

@@ -1,15 +1,20 @@
 """Response files, checked and numbered."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 from calibration import Responses
 from calibration.arrays import Bools, Ints
+from calibration.choices import MAX_CATEGORIES
 from catsim.errors import CatsimError, counted, listed
+from catsim.readers.cases import Cases
+from catsim.readers.conduct import Conduct, read_conduct
 from catsim.readers.groups import Grouping, read_groupings
+from catsim.readers.keys import Key, key_in_row
 from catsim.readers.layout import Layout
+from catsim.readers.options import Options, read_options
 from catsim.readers.reading import read_sheet
 from catsim.readers.roles import LEFT_OUT, Line, Role, lines, quoted
 from catsim.readers.shapes import UNSCORED, Cells, Others, is_long, long_cells, wide_cells
@@ -18,6 +23,8 @@ from catsim.readers.sittings import REPEATERS, repeats
 
 if TYPE_CHECKING:
     from calibration.connectivity import UnlinkedError
+
+Wanted = Literal["scores", "sittings", "seconds"]  # each with those before it
 
 _ALONE = Others()
 _LOWEST_CODE = 7  # a smaller number is far more often a category or an option than a code for not administered
@@ -37,6 +44,11 @@ class ResponseFile(NamedTuple):
     groupings: list[Grouping]
     notes: list[str]  # on this file alone; `read_inputs` gives them all
     reading: list[Line]
+    key: Key | None = None
+    options: Options | None = None
+    omitted: Bools | None = None  # for each response; None if none was
+    conduct: Conduct | None = None  # until validity rules have turned it into `cases`
+    cases: Cases | None = None
 
     @property
     def person_columns(self) -> dict[str, Any]:
@@ -57,6 +69,29 @@ class ResponseFile(NamedTuple):
     def groups(self) -> list[str]:
         """Those of the first grouping variable, the reference first."""
         return [*self.groupings[0].names, "(blank)"][: self.group.max() + 1] if self.groupings else ["all"]
+
+    def where(self, kept: Bools) -> "ResponseFile":
+        """Only these responses. Persons and items keep their numbers."""
+        if kept.all():
+            return self
+        return self._replace(
+            responses=self.responses.where(kept),
+            rows=self.rows[kept],
+            options=self.options and self.options._replace(chosen=self.options.chosen[kept]),
+            omitted=None if self.omitted is None else self.omitted[kept],
+        )
+
+    def without(self, left_out: Mapping[str, Bools]) -> "ResponseFile":
+        """Without the responses that these reasons mark, each of which the reading table then counts."""
+        file = self.where(~np.any(list(left_out.values()), axis=0))
+        return file._replace(reading=self.accounting({why: int(marked.sum()) for why, marked in left_out.items()}))
+
+    def accounting(self, left_out: Mapping[str, int]) -> list[Line]:
+        """The reading table, with so many of the responses that it counts as used left out for each reason."""
+        *others, used = self.reading
+        role = f"{'responses' if self.is_wide else 'rows'} {LEFT_OUT}"
+        added = [Line(used.file, None, role, count, why) for why, count in left_out.items() if count]
+        return [*others, *added, used._replace(number=(used.number or 0) - sum(left_out.values()))]
 
     def refuse(self, wrong: Bools, cause: str) -> None:
         """Raise an error about the first response that is `wrong`. `cause` may name {person}, {item} and {score}."""
@@ -85,22 +120,35 @@ class ResponseFile(NamedTuple):
 
 
 def read_responses(
-    path: Data, layout: Layout, highest: int, others: Others = _ALONE, is_cumulative: bool = True
+    path: Data,
+    layout: Layout,
+    highest: int,
+    others: Others = _ALONE,
+    is_cumulative: bool = True,
+    wanted: Wanted = "scores",
 ) -> ResponseFile:
     """The responses in a file, whose scores are whole numbers from 0 to `highest`."""
     sheet = read_sheet(path)
-    variables = [layout.group] if isinstance(layout.group, str) else layout.group or []
-    groups = list(dict.fromkeys(map(sheet.named, filter(None, variables))))
-    is_wide = not is_long(sheet, layout)
+    is_wide, notes = not is_long(sheet, layout), []
+    variables = list(filter(None, [layout.group] if isinstance(layout.group, str) else layout.group or []))
+    if is_wide:
+        no_items = [*variables, *layout.columns.values()]
+        sheet, in_row = key_in_row(sheet, layout.columns.get("person"), no_items)
+        notes += [f"The key row was passed over for {others.key.source}."] if in_row and others.key else []
+        others = others._replace(key=others.key or in_row)
+    groups = list(dict.fromkeys(map(sheet.named, variables)))
     cells = (
         wide_cells(sheet, groups, layout, others, highest, is_cumulative)
         if is_wide
         else long_cells(sheet, groups, layout, others, highest)
     )
     sittings, role = cells.sittings, {role.name: role for role in cells.roles}
-    responses = Responses.long(
-        cells.person, cells.item, _scores(cells, is_wide), persons=len(sittings.ids), items=len(cells.items)
-    )
+    if not len(cells.codes):
+        raise sheet.error("there are no responses")
+    options, said = read_options(cells, cells.key) if cells.key else (None, [])
+    scores, omitted = _scores(cells, options, is_wide)
+    notes += [*said, *_rescored(cells, options, scores)]
+    responses = Responses.long(cells.person, cells.item, scores, persons=len(sittings.ids), items=len(cells.items))
     if "count" in role:  # then `of_row` is each person's row
         groupings = read_groupings(sheet, groups, layout.reference, sittings.ids, np.arange(len(sheet)))
         groupings = [grouping._replace(of_person=grouping.of_person[sittings.of_row]) for grouping in groupings]
@@ -108,7 +156,14 @@ def read_responses(
         groupings = read_groupings(sheet, groups, layout.reference, sittings.ids, sittings.of_row)
     roles = [*cells.roles, *(Role("group", column, "named by --group") for column in groups)]
     roles += [Role("attempt", sittings.column, "it tells sittings apart")] if sittings.column else []
-    counts = {"persons": responses.persons, "items": responses.items, "responses": len(responses.score)}
+    conduct = None
+    if wanted != "scores" or {"date", "seconds"} & layout.columns.keys():
+        taken = {r.column.name for r in cells.roles if r.name != LEFT_OUT} | set(layout.drop)
+        free = [column for column in sheet.columns if column.name not in taken]
+        conduct, found, said = read_conduct(cells, layout.columns, free, wanted == "seconds")
+        roles, notes = [*roles, *(r for r in found if r.column is not sittings.column)], notes + said
+    counts = {"rows": len(sheet) + sum(len(rows) for _, rows in sheet.skipped)}
+    counts |= {"persons": responses.persons, "items": responses.items, "responses": len(responses.score)}
     reading = lines(sheet, roles)
     reading += [Line(str(sheet), None, f"rows {LEFT_OUT}", rows, why) for why, rows in cells.skipped if rows]
     reading += [Line(str(sheet), None, name, number, None) for name, number in counts.items()]
@@ -123,19 +178,32 @@ def read_responses(
         is_wide,
         cells.items,
         groupings,
-        list(_notes(cells, responses, groupings)),
+        [*notes, *_notes(cells, responses, groupings, omitted)],
         reading,
+        cells.key,
+        options,
+        omitted,
+        conduct,
     )
     if not is_wide:
         file.refuse(repeats(responses.person, responses.item), "{person} answered {item} twice. " + REPEATERS)
     return file
 
 
-def _scores(cells: Cells, is_wide: bool) -> Ints:
-    sheet, _, value, highest = cells.scores
-    if not len(cells.codes):
-        raise sheet.error("there are no responses")
-    scores: Ints = np.where(np.isin(value, cells.scores.allowed), value, -1).astype(np.int8)[cells.codes]
+def _scores(cells: Cells, options: Options | None, is_wide: bool) -> tuple[Ints, Bools | None]:
+    """Each response's score, and which were omitted. An item to which a key gives steps may score above `highest`."""
+    sheet, _, value, highest, is_omission = cells.scores
+    if options and cells.scored is not None:
+        has_score = (options.chosen < 0) & ~cells.scores.absent[cells.scored]
+        cells = cells._replace(codes=np.where(has_score, cells.scored, cells.codes))
+    of_code = np.where(np.isin(value, np.arange(max(highest + 1, MAX_CATEGORIES))), value, -1)
+    if not cells.key:
+        of_code[of_code > highest] = -1
+    scores: Ints = np.where(is_omission, 0, of_code).astype(np.int8)[cells.codes]
+    if options and cells.key:
+        has_steps = np.array([bool(entry and entry.has_steps) for entry in cells.key.of_items(cells.items)])
+        scores[scores > np.where(has_steps, MAX_CATEGORIES - 1, highest).astype(np.int8)[cells.item]] = -1
+        scores = np.where(options.chosen < 0, scores, np.append(options.score, np.int8(0))[options.chosen])
     if (wrong := scores < 0).any():
         r = np.flatnonzero(wrong)[cells.rows[wrong].argmin()]
         item, text, own = cells.items[cells.item[r]], sheet.texts[cells.codes[r]], cells.item == cells.item[r]
@@ -154,11 +222,26 @@ def _scores(cells: Cells, is_wide: bool) -> Ints:
             advice = f"If that means not administered, use --missing={quoted(text)}"
             advice += f", and if this is no item, {drop}" * is_wide
         raise sheet.error(f"{item} has the score {text}, not {cells.scores.in_words}. {advice}", cells.rows[r])
-    return scores
+    omitted = is_omission[cells.codes] if is_omission.any() else None
+    return scores, omitted if omitted is not None and omitted.any() else None
 
 
-def _notes(cells: Cells, responses: Responses, groupings: list[Grouping]) -> Iterator[str]:
+def _rescored(cells: Cells, options: Options | None, scores: Ints) -> Iterator[str]:
+    """Where a file has scores beside its options, the key holds. But a credit without an option cannot be checked."""
+    if options and cells.key and cells.scored is not None:
+        differs = (options.chosen >= 0) & (np.abs(cells.scores.value[cells.scored] - scores) > 0)
+        differs &= ~cells.scores.missing[cells.scored]
+        for r in np.flatnonzero(differs & (cells.codes == 0))[:1]:
+            raise cells.scores.sheet.error(f"{cells.items[cells.item[r]]} has a score, but no option", cells.rows[r])
+        if differs.any():
+            items = listed(cells.items, np.bincount(cells.item[differs], minlength=len(cells.items)))
+            yield f"{counted(differs.sum(), 'score')} in the file gave way to {cells.key.source}, for {items}."
+
+
+def _notes(cells: Cells, responses: Responses, groupings: list[Grouping], omitted: Bools | None) -> Iterator[str]:
     ids, column = cells.sittings.ids, cells.sittings.column
+    if omitted is not None:
+        yield f"Omissions were scored 0: {counted(omitted.sum(), 'response')}, or {omitted.mean():.1%}."
     if (silent := responses.by_person == 0).any():
         yield f"{counted(silent.sum(), 'person')} gave no response: {listed(ids, silent)}."
     if column and (later := len(ids) - len(set(ids))):

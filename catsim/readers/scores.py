@@ -7,6 +7,7 @@ import numpy as np
 
 from calibration.arrays import Bools, Floats, Ints
 from catsim.readers.cells import is_missing, number, score
+from catsim.readers.layout import BLANK, Layout
 from catsim.readers.sheet import Column, Sheet
 
 
@@ -30,20 +31,30 @@ class Scores(NamedTuple):
     """The arrays have an entry for each code of the sheet."""
 
     sheet: Sheet
-    missing: Bools  # not administered
+    missing: Bools  # not administered, or omitted: no answer
     value: Floats  # NaN for a word
     highest: int
+    omitted: Bools
 
     @classmethod
-    def of(cls, sheet: Sheet, columns: Sequence[Column], missing_codes: Sequence[str], highest: int) -> "Scores":
+    def of(cls, sheet: Sheet, columns: Sequence[Column], layout: Layout, highest: int) -> "Scores":
         """Only the cells of these columns are given a meaning."""
-        used, missing = np.zeros((2, len(sheet.texts)), bool)
+        used, missing, omitted = np.zeros((3, len(sheet.texts)), bool)
         for column in columns:
             used[column.codes] = used[column.usual] = True
         texts, value = sheet.texts_of(np.flatnonzero(used)), np.full(len(used), np.nan)
         value[used] = list(map(score, texts))
-        missing[used] = [is_missing(text) or text in missing_codes for text in texts]
-        return cls(sheet, missing | np.isin(value, list(map(number, missing_codes))), value, highest)
+        for marked, codes in (missing, layout.missing), (omitted, layout.omitted):
+            words = {"" if code == BLANK else code.upper() for code in map(str, codes)}
+            marked[used] = [text.upper() in words for text in texts]
+            marked |= np.isin(value, list(map(number, words)))
+        missing[used] |= np.array(list(map(is_missing, texts)), bool)
+        return cls(sheet, missing | omitted, value, highest, omitted)
+
+    @property
+    def absent(self) -> Bools:
+        """Not administered, or not reached."""
+        return self.missing & ~self.omitted
 
     @property
     def allowed(self) -> Floats:

@@ -1,6 +1,6 @@
 """Finding the responses in a sheet that is long (a row a response) or wide (a row a person)."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import combinations
 from typing import NamedTuple
@@ -12,16 +12,16 @@ from catsim.errors import CatsimError, listed, suggestion
 from catsim.readers.cells import MOST_CODES, key
 from catsim.readers.counts import find_count, people_of_rows
 from catsim.readers.ids import Ids, counts_up, find_person, id_candidates, is_row_numbers
-from catsim.readers.item_columns import IN_A_SERIES, is_background, item_roles
-from catsim.readers.layout import ITEM, OPTION, PERSON, SCORE, Layout
+from catsim.readers.item_columns import IN_A_SERIES, is_background, item_roles, series_of
+from catsim.readers.keys import Key, key_in_column, label_of
+from catsim.readers.layout import CHOICE, ITEM, KEY, OPTION, PERSON, SCORE, Layout
 from catsim.readers.roles import LEFT_OUT, Evidence, Role, decide, first_cells, headed, required
 from catsim.readers.scores import Scores
 from catsim.readers.sheet import Column, Sheet
 from catsim.readers.sittings import REPEATERS, Sittings, find_sittings, repeats
 
-UNSCORED = "Score them first: 1 for right and 0 for wrong, or whole numbers from 0 for ratings."
+UNSCORED = "Give the key with --key FILE, or score them first, in whole numbers from 0."
 
-_KEYS = ("key", "keys", "answerkey", "correctanswer", "correctanswers", "correct")
 _MAXIMA = ("maximum", "maxscore", "maxpoints", "maxmarks", "pointspossible", "possiblepoints")
 _FEW_ITEMS = 4  # as many as a long file's other columns might pass for
 _REPEATED = 0.2  # the share of a long file's rows that may be repeaters'
@@ -32,6 +32,14 @@ class Others(NamedTuple):
 
     ids: Sequence[Ids] = ()  # the columns of the abilities that may name people
     items: Collection[str] = ()  # the bank's names, in lower case
+    key: Key | None = None
+
+
+class Rows(NamedTuple):
+    """An entry for each row of a long file."""
+
+    item: Ints  # −1 for one that the user left out
+    is_answered: Bools
 
 
 class Cells(NamedTuple):
@@ -46,10 +54,13 @@ class Cells(NamedTuple):
     item: Ints
     codes: Ints
     skipped: tuple[tuple[str, int], ...] = ()  # why rows were left out, and how many
+    by_row: Rows | None = None
+    key: Key | None = None
+    scored: Ints | None = None  # where `codes` are options, those of the scores beside them
 
 
 def is_long(sheet: Sheet, layout: Layout) -> bool:
-    return bool({"item", "score"} & layout.columns.keys() or headed(sheet, ITEM)) and not sheet.is_declared
+    return bool({"item", "score", "option"} & layout.columns.keys() or headed(sheet, ITEM)) and not sheet.is_declared
 
 
 def long_cells(sheet: Sheet, taken: Sequence[Column], layout: Layout, others: Others, highest: int) -> Cells:
@@ -72,18 +83,77 @@ def long_cells(sheet: Sheet, taken: Sequence[Column], layout: Layout, others: Ot
     items, item_of_row = sheet.labels(item.column)
     sittings = find_sittings(sheet, person.column, layout.columns, item_of_row, dropping)
     free = [c for c in free if c is not item.column and c is not person.column and c is not sittings.column]
-    score, scores = _find_score(sheet, free, item.column, sittings.of_row, layout, highest)
-    rows, codes = sheet.cells_except(score.column, scores.missing)
+    free = [c for c in free if c.name not in (layout.columns.get("seconds"), layout.columns.get("date"))]
+    answers, roles = others.key, [person, item]
+    if not answers and (keys := _key_column(sheet, free, item_of_row, layout)):
+        answers = key_in_column(sheet, keys, items, item_of_row)
+        roles.append(Role("key", keys, "its heading"))
+    found, scores = _find_answers(sheet, free, item.column, sittings.of_row, layout, highest, answers)
+    rows, codes = sheet.cells_except(found[0].column, scores.absent)
+    scored = None
+    if found[1:]:
+        codes, scored = (sheet.cells(role.column) for role in found)
+        rows = np.flatnonzero(~scores.absent[codes] | ((codes == 0) & ~scores.absent[scored])).astype(np.int32)
+        codes, scored = codes[rows], scored[rows]
+        scores.omitted[0] = True  # a row with a score and no option
+    is_answered = np.zeros(len(sheet), bool)
+    is_answered[rows] = True
     skipped = [("no score", len(sheet) - len(rows))]
     wanted = _matching(sheet, items, layout.items, True) & ~_matching(sheet, items, set(layout.drop) - set(dropping))
     wanted &= ~np.isin(items, dropping)
     if not wanted.all():
         kept = wanted[item_of_row[rows]]
         skipped.append((f"responses to {listed(items, ~wanted)}, as asked", len(rows) - int(kept.sum())))
-        rows, codes, item_of_row = rows[kept], codes[kept], (np.cumsum(wanted, dtype=np.int32) - 1)[item_of_row]
+        rows, codes, scored = rows[kept], codes[kept], None if scored is None else scored[kept]
+        item_of_row = (wanted * np.cumsum(wanted, dtype=np.int32) - 1)[item_of_row]
         items = [name for name, keep in zip(items, wanted, strict=True) if keep]
     who, what = (of_row if len(rows) == len(sheet) else of_row[rows] for of_row in (sittings.of_row, item_of_row))
-    return Cells(scores, sittings, items, [person, item, score], rows, who, what, codes, tuple(skipped))
+    cells = Cells(scores, sittings, items, [*roles, *found], rows, who, what, codes, tuple(skipped))
+    return cells._replace(by_row=Rows(item_of_row, is_answered), key=answers, scored=scored)
+
+
+def _key_column(sheet: Sheet, free: Sequence[Column], item: Ints, layout: Layout) -> Column | None:
+    """One that gives each item's key beside the option chosen, in a file without scores."""
+    keys = [column for column in headed(sheet, KEY) if column in free and not sheet.varies_within(column, item)]
+    if not keys or "option" in layout.columns:
+        return next(iter(keys), None)
+    if "score" in layout.columns or any(c in free and c not in keys for c in headed(sheet, set(SCORE) - {"resp"})):
+        return None
+    offered = {label for c in headed(sheet, (*CHOICE, *OPTION, "resp")) for label in _labels(sheet, c)}
+    return keys[0] if 2 * len(_labels(sheet, keys[0]) & offered) > min(len(_labels(sheet, keys[0])), 3) else None
+
+
+def _labels(sheet: Sheet, column: Column) -> set[str | float]:
+    return set(map(label_of, filter(None, sheet.texts_of(sheet.different(column)))))
+
+
+def _find_answers(
+    sheet: Sheet, free: Sequence[Column], item: Column, person: Ints, layout: Layout, highest: int, answers: Key | None
+) -> tuple[list[Role], Scores]:
+    """The column of scores. With a key, that of the options chosen, and then any of scores."""
+    chosen = layout.columns
+    if not answers:
+        if "option" in chosen or ("score" not in chosen and not headed(sheet, (*SCORE, *OPTION))):
+            for column in [sheet.named(chosen["option"])] if "option" in chosen else headed(sheet, CHOICE):
+                raise sheet.error(f"{column.name} holds the options chosen. Give their key with --key FILE.")
+        score, scores = _find_score(sheet, free, item, person, layout, highest)
+        return [score], scores
+    keys = {label for entry in answers.entries for label in entry.points}
+    named = [sheet.named(chosen["score"])] if "score" in chosen else []
+    candidates = [column for column in headed(sheet, (*CHOICE, *OPTION, *SCORE)) if column in free]
+    candidates = [column for column in candidates if column not in named] or named
+    evidence = [
+        Evidence("the other is the same in all of an item's rows", lambda c: sheet.varies_within(c, sheet.cells(item))),
+        Evidence("it holds the keys", lambda c: len(_labels(sheet, c) & keys)),
+        Evidence("its heading", lambda c: key(c.name) not in SCORE),
+    ]
+    option = required(sheet, "option", decide(sheet, "option", candidates, chosen, evidence))
+    others = [c for c in named or headed(sheet, SCORE) if c in free and c is not option.column]
+    scores = Scores.of(sheet, [option.column, *others], layout, highest)
+    others = [c for c in others if named or (not scores.tally(c).words and sheet.varies_within(c, sheet.cells(item)))]
+    if not others:
+        return [option], scores
+    return [option, _find_score(sheet, others, item, person, layout, highest)[0]], scores
 
 
 def _find_score(
@@ -95,7 +165,7 @@ def _find_score(
         candidates = [sheet.named(layout.columns["score"])]
     elif candidates and all(key(column.name) in OPTION for column in candidates):
         candidates += [c for c in free if c not in candidates and _could_score(sheet, c, item, candidates[0])]
-    scores = Scores.of(sheet, candidates, layout.missing, highest)
+    scores = Scores.of(sheet, candidates, layout, highest)
 
     def holds_scores(column: Column) -> bool:
         return (tally := scores.tally(column)).cells > 0 and tally.share(scores.allowed) > 0.6
@@ -138,18 +208,26 @@ def wide_cells(
     only = [name for name in layout.items if name in names or not name.startswith("+")]
     named, dropped = _matching(sheet, names, [*only, *added]), _matching(sheet, names, layout.drop)
     roles = [Role(LEFT_OUT, sheet.columns[k], "named by --drop") for k in np.flatnonzero(dropped)]
-    taken = [*taken, *(sheet.named(layout.columns[role]) for role in ("person", "attempt") if role in layout.columns)]
+    taken = [
+        *taken,
+        *(sheet.named(layout.columns[role]) for role in ("person", "attempt", "date") if role in layout.columns),
+    ]
     free = [c for c, is_free in zip(sheet.columns, ~dropped & ~named, strict=True) if is_free and c not in taken]
     ids = sheet.columns[:1] if sheet.is_declared else headed(sheet, PERSON)
     unnamed = [column for column in sheet.columns if column not in ids and column not in taken]
-    scores = Scores.of(sheet, unnamed, layout.missing, highest)
+    scores = Scores.of(sheet, unnamed, layout, highest)
     stated = [c for c, is_named in zip(sheet.columns, named & ~dropped, strict=True) if is_named and c not in taken]
-    count = None if sheet.is_declared else find_count(scores, [*free, *stated, *taken], layout.columns)
+    entries = others.key.of_items(names) if others.key else [None] * len(names)
+    keyed = [c for c, entry in zip(sheet.columns, entries, strict=True) if entry and c in free and c not in ids]
+    if others.key and not any(entries):
+        raise others.key.unshared(sheet, names)
+    free = [column for column in free if column not in keyed]
+    count = None if sheet.is_declared else find_count(scores, [*free, *keyed, *stated, *taken], layout.columns)
     free = [column for column in free if not count or column is not count.column]
     candidates = ids if sheet.is_declared else id_candidates(sheet, _unlike_scores(scores, free, others), others.ids)
     candidates = [column for column in candidates if not dropped[names.index(column.name)]]
     person = None if count else find_person(sheet, candidates, layout.columns, others.ids)
-    _refuse_key(sheet, person)
+    _refuse_maxima(sheet, person)
     sittings = _one_a_row(sheet, person, layout, names if sheet.is_declared else [role.column.name for role in roles])
     roles += filter(None, (count, person))
     used = {column.name for column in (sittings.column, *(role.column for role in roles)) if column}
@@ -159,23 +237,38 @@ def wide_cells(
     roles += [Role(LEFT_OUT, column, "another id, or row numbers") for column in spare]
     free = [column for column in free if column not in spare]
     if only:
-        roles += [Role(LEFT_OUT, column, "not named by --items") for column in free]
+        roles += [Role(LEFT_OUT, column, "not named by --items") for column in [*free, *keyed]]
     elif sheet.is_declared:
-        roles += [Role("item", column, "the file's format") for column in free]
+        roles += [Role("item", column, "the file's format") for column in [*free, *keyed]]
+    elif others.key:
+        roles += _keyed_roles(keyed, free, others.items)
     else:
         roles += item_roles(scores, free, others.items, is_cumulative)
     chosen = {role.column.name for role in roles if role.name == "item"}
     columns = [column for column in sheet.columns if column.name in chosen]
     has_series = any(role.why == IN_A_SERIES for role in roles)
-    if len(columns) <= _FEW_ITEMS and not (only or has_series or count or sheet.is_declared):
+    if len(columns) <= _FEW_ITEMS and not (only or has_series or count or keyed or sheet.is_declared):
         _refuse_long(sheet)
     if not any(column.says_anything for column in columns):
         raise _no_items(scores, [column for column in free if not is_background(column)])
-    parts = [sheet.cells_except(column, scores.missing) for column in columns]
+    parts = [sheet.cells_except(column, scores.absent) for column in columns]
     item = np.repeat(np.arange(len(columns), dtype=np.int32), [len(rows) for rows, _ in parts])
     rows, codes = map(np.concatenate, zip(*parts, strict=True))
-    cells = Cells(scores, sittings, [column.name for column in columns], roles, rows, rows, item, codes)
+    cells = Cells(scores, sittings, [column.name for column in columns], roles, rows, rows, item, codes, key=others.key)
     return _repeated(cells, people_of_rows(sheet, count.column)) if count else cells
+
+
+def _keyed_roles(keyed: Sequence[Column], others: Sequence[Column], banked: Collection[str]) -> Iterator[Role]:
+    """A key lists the items, but for those of the bank. One that is named like them is no less an item without it."""
+    series = {series_of(column.name) for column in keyed}
+    yield from (Role("item", column, "in the key") for column in keyed)
+    for column in others:
+        if column.name.casefold() in banked:
+            yield Role("item", column, "in the bank")
+        elif series_of(column.name) in series:
+            yield Role("item", column, IN_A_SERIES)
+        else:
+            yield Role(LEFT_OUT, column, "not in the key")
 
 
 def _unlike_scores(scores: Scores, columns: Sequence[Column], others: Others) -> list[Column]:
@@ -208,11 +301,9 @@ def _refuse_long(sheet: Sheet) -> None:
             )
 
 
-def _refuse_key(sheet: Sheet, person: Role | None) -> None:
+def _refuse_maxima(sheet: Sheet, person: Role | None) -> None:
     column = person.column if person else sheet.columns[0]
-    if key(name := sheet.texts[sheet.cells(column)[0]]) in _KEYS:
-        raise sheet.error(f"the row {name} looks like a key, so the cells under it are unscored. {UNSCORED}", 0)
-    if key(name) in _MAXIMA:
+    if key(name := sheet.texts[sheet.cells(column)[0]]) in _MAXIMA:
         raise sheet.error(f"the row {name} describes the items, and is no person. Delete it.", 0)
 
 

@@ -62,6 +62,8 @@ def find_sittings(
     candidates = [c for c in candidates if splits(c) or not (is_flag(c) or 0 in sheet.different(c))]
     found = decide(sheet, "attempt", candidates, chosen, [Evidence("it tells sittings apart", splits)], agree)
     column = found.column if found else None
+    dates = [c for c in headed(sheet, DATE) if c.name not in dropped]
+    dates = [sheet.named(chosen["date"])] if "date" in chosen else dates
     if column and column is not person:
         if "attempt" not in chosen and is_flag(column) and item is not None and not repeats(person_of_row, item).any():
             raise sheet.error(
@@ -69,11 +71,7 @@ def find_sittings(
                 f"apart, use --column {quoted('attempt=' + column.name)}, and if not, --drop {quoted(column.name)}"
             )
         attempts, attempt_of_row = sheet.labels(column)
-    elif (
-        column is None
-        and len(ids) < len(sheet)
-        and (dates := [c for c in headed(sheet, DATE) if c.name not in dropped])
-    ):
+    elif column is None and len(ids) < len(sheet) and dates:
         column = dates[0]
         attempt_of_row = _attempts_by_date(sheet, column, person, person_of_row)
         if not attempt_of_row.any():
@@ -101,7 +99,7 @@ def repeats(person: Ints, item: Ints) -> Bools:
 
 def _attempts_by_date(sheet: Sheet, date: Column, person: Column, person_of_row: Ints) -> Ints:
     codes, text_of_row = np.unique(sheet.cells(date), return_inverse=True)
-    days = [" ".join(re.findall(r"\d+|[A-SU-Za-z][a-z]+", sheet.texts[code])[:3]) for code in codes.tolist()]
+    days = list(map(day_of, sheet.texts_of(codes)))
     different, day_of_text = np.unique(days, return_inverse=True)
     visits, visit_of_row = np.unique(
         person_of_row.astype(np.int64) * len(different) + day_of_text[text_of_row], return_inverse=True
@@ -109,7 +107,7 @@ def _attempts_by_date(sheet: Sheet, date: Column, person: Column, person_of_row:
     visitor, day = np.divmod(visits, len(different))
     if (np.diff(visitor) > 0).all():
         return np.zeros(len(sheet), int)
-    readings = [_attempts(visitor, numbers[day]) for numbers in _day_numbers(different.tolist())]
+    readings = [_attempts(visitor, numbers[day]) for numbers in day_numbers(different.tolist())]
     if not readings or any((reading != readings[0]).any() for reading in readings):
         raise sheet.error(
             f"some people answered on several days, and {date.name} does not show how far apart. Write dates as "
@@ -118,7 +116,12 @@ def _attempts_by_date(sheet: Sheet, date: Column, person: Column, person_of_row:
     return readings[0][visit_of_row]
 
 
-def _day_numbers(days: list[str]) -> Iterator[Ints]:
+def day_of(text: str) -> str:
+    """The three parts of a date, without its time of day."""
+    return " ".join(re.findall(r"\d+|[A-SU-Za-z][a-z]+", text)[:3])
+
+
+def day_numbers(days: list[str]) -> Iterator[Ints]:
     """Under each spelling that fits every date."""
     for spelling in _DATE_FORMATS:
         with suppress(ValueError):

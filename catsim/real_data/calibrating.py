@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
+from functools import partial
+from os import PathLike
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
@@ -31,6 +33,7 @@ from catsim.real_data.result import FileCalibration, tabulate
 
 if TYPE_CHECKING:
     from calibration.ggum import BetaPrior, Sampling
+    from catsim.scenario import Scenario
 
 _NAMES = [model.name for model in MODELS]
 _SLOPES = ("2pl", "3pl", "gpcm", "grm")
@@ -44,6 +47,8 @@ def calibrate(
     *,
     persons: Given | None = None,
     bank: GivenBank | None = None,
+    key: Given | None = None,
+    scenario: "str | PathLike[str] | Scenario | None" = None,
     method: ScaleMethod | Method | None = None,
     correction: Correction | None = None,
     link: Link | None = None,
@@ -75,14 +80,16 @@ def calibrate(
         "--eap-prior": eap_prior,
         "--scale": scale,
         "--metric": metric,
+        "--key": key is not None,
+        "--omitted": layout and layout.omitted,
     }
     _refuse_strays(model, given | {"--codes": codes, "--draws": sampling and sampling.draws, "--positive": positive})
     _check_prior(model, prior)
     units, is_ggum = Scale(*scale or ()), model == "ggum"
     reading = Reading.of(persons is not None, abilities, eap_prior, unit_is_stated=scale is not None)
-    inputs = read_inputs(
-        responses, layout, model=model, persons=persons, bank=bank, scale=units, metric=metric or "logistic"
-    )
+    plan, rules = _under(scenario)
+    files: dict[str, Any] = {"persons": persons, "bank": bank, "key": key}
+    inputs = read_inputs(responses, layout, model=model, scale=units, metric=metric or "logistic", **files, **rules)
     inputs, items = items_in(inputs, model, codes)
     if is_ggum:
         inputs = with_forms_as_groups(inputs, forms_by)
@@ -108,7 +115,8 @@ def calibrate(
         question_direction(inputs, items, result)
         if inputs.abilities:
             question_abilities(inputs, reading, result, calibrated)
-    return tabulate(inputs, result, units, metric or "logistic", list(notes_on(inputs, result, settings, units)))
+    inputs, notes = _accounted_for(inputs, result), list(notes_on(inputs, result, settings, units))
+    return tabulate(inputs, result, units, metric or "logistic", notes, plan)
 
 
 def calibrate_rasch(responses: Given, layout: Layout | None = None, **options: Any) -> FileCalibration:
@@ -119,6 +127,29 @@ def calibrate_rasch(responses: Given, layout: Layout | None = None, **options: A
 def calibrate_ggum(responses: Given, layout: Layout | None = None, **options: Any) -> FileCalibration:
     """`calibrate`, for ideal-point statements."""
     return calibrate("ggum", responses, layout, **options)
+
+
+def _under(given: "str | PathLike[str] | Scenario | None") -> tuple["Scenario | None", dict[str, Any]]:
+    """The scenario, and what `read_inputs` takes to apply its validity rules. Without one, no simulator is loaded."""
+    if given is None:
+        return None, {}
+    from catsim.real_data.valid_cases import needs_seconds, valid_cases
+    from catsim.scenario import Scenario, load
+
+    scenario = given if isinstance(given, Scenario) else load(given)
+    wanted = "seconds" if needs_seconds(scenario) else "sittings"
+    return scenario, {"wanted": wanted, "judge": partial(valid_cases, scenario=scenario)}
+
+
+def _accounted_for(inputs: Inputs, result: calibration.Calibration) -> Inputs:
+    """The reading table also counts the responses that a fixed-person calibration could not use."""
+    if not result.given:
+        return inputs
+    file = inputs.file
+    unusable = int(file.responses.by_person[np.isnan(result.given.theta)].sum())
+    extreme = len(file.rows) - unusable - int(result.valid_cases.sum())
+    lines = file.accounting({"of people without a usable ability": unusable, "of people with extreme scores": extreme})
+    return inputs._replace(reading=replace(inputs.reading, rows=[*lines, *inputs.reading.rows[len(file.reading) :]]))
 
 
 def _settings(chosen: dict[str, Any]) -> Settings:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibration import Items
 from calibration.arrays import Bools, Ints
@@ -22,8 +23,11 @@ _ADVICE = "Use --missing if that means not administered"
 
 def items_in(inputs: Inputs, model: str, codes: tuple[int, int] | None) -> tuple[Inputs, Items]:
     """A bank's item keeps its model and values. A new one's highest code is its top category, unless `codes` say."""
-    file, bank, is_banked = inputs.file, inputs.bank, inputs.bank_row >= 0
+    whole, bank, is_banked = inputs.file, inputs.bank, inputs.bank_row >= 0
+    file = whole if whole.omitted is None else whole.where(~whole.omitted)  # an omission says nothing of the codes
     models, notes = np.full(len(file.items), model, object), []
+    stated, key_top = _in_the_key(inputs, model)
+    is_keyed = key_top > 0
     banked = Items.of(models.tolist())
     if bank:
         models[is_banked] = np.array(bank.model, object)[inputs.bank_row[is_banked]]
@@ -31,14 +35,17 @@ def items_in(inputs: Inputs, model: str, codes: tuple[int, int] | None) -> tuple
         banked = Items.of(models.tolist(), a=a, b=b, c=c, steps=steps)
     top = np.zeros(len(models), file.responses.score.dtype)
     np.maximum.at(top, file.responses.item, file.responses.score)
-    low = np.zeros(len(models), int)
+    top[is_keyed], low = key_top[is_keyed], np.zeros(len(models), int)
     if model != "ggum" and not codes and top.max() > 1:
-        low[_scored_from_one(file, top, banked, is_banked)] = 1
+        low[_scored_from_one(file, top, banked, is_banked, is_keyed) & ~is_keyed] = 1
     if model in ("rasch", "2pl", "3pl"):
-        if (stepped := _with_partial_credit(file, low, top, is_banked)).any():
-            models[stepped] = "gpcm"
-            notes.append(f"These have partial credit, and so follow the GPCM: {listed(file.items, stepped)}.")
-    else:
+        stepped = _with_partial_credit(file, low, top, is_banked | is_keyed | (stated != ""))
+        if (stepped := stepped | ((key_top > 1) & ~is_banked & (stated == ""))).any():
+            models[stepped] = family = "pcm" if model == "rasch" else "gpcm"
+            notes.append(
+                f"These have partial credit, and so follow the {family.upper()}: {listed(file.items, stepped)}."
+            )
+    elif not is_keyed.all():
         lowest, highest = codes or _codes_used(file, banked, model)
         if not 0 <= lowest < highest < lowest + MAX_CATEGORIES:
             raise CatsimError(
@@ -46,13 +53,15 @@ def items_in(inputs: Inputs, model: str, codes: tuple[int, int] | None) -> tuple
             )
         limit = "" if codes else f". The limit is {MAX_CATEGORIES} categories."
         outside = (file.responses.score < lowest) | (file.responses.score > highest)
+        outside &= ~is_keyed[file.responses.item]
         file.refuse(outside, f"{{item}} has the code {{score}}, not from {lowest} to {highest}{limit}")
         low = np.maximum(low, lowest)
         usual = np.bincount(top[top > lowest], minlength=lowest + 2)[lowest + 1 :].argmax() + lowest + 1
         top = np.full(len(top), highest) if codes else np.where(top > low, top, usual)
+        low[is_keyed], top[is_keyed] = 0, key_top[is_keyed]
         ends = ("strongest disagreement", "strongest agreement") if model == "ggum" else ("lowest score", "highest")
         notes.append(f"Codes were read from {lowest} ({ends[0]}) to {highest} ({ends[1]}).")
-        fewer = ~is_banked & (top < top[~is_banked].max(initial=0))
+        fewer = ~is_banked & ~is_keyed & (top < top[~is_banked].max(initial=0))
         if (fewer := fewer & ((top > 1) | (model == "ggum") | (usual > 1))).any():
             notes.append(
                 f"Read as having fewer categories, since nobody chose a higher one: {listed(file.items, fewer)}. "
@@ -61,20 +70,48 @@ def items_in(inputs: Inputs, model: str, codes: tuple[int, int] | None) -> tuple
     if low.any() and (not low.all() or model in ("2pl", "3pl")):
         notes.append(f"Read as scored from 1, since nobody has a 0: {listed(file.items, low)}.")
     if model != "ggum" and not codes and top.max() > 1:
-        _refuse_codes_off_the_scale(file, top, ~is_banked)
+        _refuse_codes_off_the_scale(file, top, ~is_banked, is_keyed)
+    models[stated != ""] = stated[stated != ""]
+    for j in np.flatnonzero(np.isin(stated, ("rasch", "2pl", "3pl")) & (top - low > 1)):
+        over = (file.responses.item == j) & (file.responses.score > low[j] + 1)
+        file.refuse(over, f"{{item}} has the score {{score}}, but its model in the key is {stated[j]}")
+    for j in np.flatnonzero(is_banked & is_keyed & (key_top + 1 != banked.categories)):
+        cause = f"its key gives up to {key_top[j]}, and its top score in the bank is {banked.categories[j] - 1}"
+        raise file.sheet.error(f"{file.items[j]} cannot be scored as it was banked: {cause}")
     categories = np.where(is_banked, banked.categories, np.maximum(top - low + 1, 2))
     over = file.responses.score >= (low + categories).astype(np.int8)[file.responses.item]
     file.refuse(over, "{item} has the code {score}, above its top one in the bank")
     items = Items.of(models.tolist(), categories=categories).with_values(is_banked, banked.take(is_banked))
+    file = whole
     if low.any():
-        scores = file.responses.score - low.astype(np.int8)[file.responses.item]
+        scores = np.maximum(file.responses.score - low.astype(np.int8)[file.responses.item], 0)  # an omission stays 0
         file = file._replace(responses=replace(file.responses, score=scores))
     return inputs._replace(file=file, notes=(*inputs.notes, *notes)), items
 
 
-def _scored_from_one(file: ResponseFile, top: Ints, bank: Items, is_banked: Bools) -> Bools:
+def _in_the_key(inputs: Inputs, model: str) -> tuple[NDArray[np.object_], Ints]:
+    """The model that the key states for each new item, if any; and the top score of each item that it scored."""
+    file, bank = inputs.file, inputs.bank
+    stated, top = np.full(len(file.items), "", object), np.zeros(len(file.items), int)
+    if not (file.key and file.options):
+        return stated, top
+    if model == "ggum":
+        raise file.sheet.error(f"{file.key.source} scores options, but statements have no right answer")
+    np.maximum.at(top, file.options.item, file.options.score)
+    has_own_unit = bank and not {"rasch", "pcm"} & set(bank.model)
+    for j, entry in enumerate(file.key.of_items(file.items)):
+        if entry and entry.model and inputs.bank_row[j] < 0:
+            if has_own_unit and entry.model in ("rasch", "pcm"):
+                cause = "whose slope is held at 1, so it cannot join a bank with slopes, which has a unit of its own"
+                raise CatsimError(f"{entry.place}: {entry.name} has the model {entry.model}, {cause}")
+            stated[j] = entry.model
+    return stated, top
+
+
+def _scored_from_one(file: ResponseFile, top: Ints, bank: Items, is_banked: Bools, is_keyed: Bools) -> Bools:
     """As a rubric from 1 to 4 is, beside right-or-wrong items. Items of one length are judged together."""
     counts, found = file.responses.category_counts(top.astype(int) + 2), np.zeros(len(top), bool)
+    top = top * ~is_keyed
     length = np.where(is_banked, bank.categories, top)
     for banked, size in set(zip(is_banked[length > 2], length[length > 2], strict=True)):
         alike = (is_banked == banked) & (length == size)
@@ -83,9 +120,9 @@ def _scored_from_one(file: ResponseFile, top: Ints, bank: Items, is_banked: Bool
     return found
 
 
-def _with_partial_credit(file: ResponseFile, low: Ints, top: Ints, is_banked: Bools) -> Bools:
+def _with_partial_credit(file: ResponseFile, low: Ints, top: Ints, is_settled: Bools) -> Bools:
     """Among right-or-wrong items, a new one has partial credit if every score up to its highest is in real use."""
-    suspect = (top > 1) & ~is_banked
+    suspect = (top > 1) & ~is_settled
     if not suspect.any():
         return np.asarray(suspect)
     counts = file.responses.category_counts(top + 2)
@@ -98,7 +135,7 @@ def _with_partial_credit(file: ResponseFile, low: Ints, top: Ints, is_banked: Bo
     return np.asarray(suspect)
 
 
-def _refuse_codes_off_the_scale(file: ResponseFile, top: Ints, is_new: Bools) -> None:
+def _refuse_codes_off_the_scale(file: ResponseFile, top: Ints, is_new: Bools, is_keyed: Bools) -> None:
     """A code for "don't know" or "omitted" may lie next to the scores, as 6 or 0 does to ratings from 1 to 5.
 
     From each score to the next, people do better on their other items. At such a code they clearly do not, nor
@@ -119,7 +156,7 @@ def _refuse_codes_off_the_scale(file: ResponseFile, top: Ints, is_new: Bools) ->
         gain = weight @ (means[items, upper] - means[items, lower])
         return int(np.sign(gain)) if abs(gain) > least * np.sqrt(weight.sum()) else 0
 
-    for alike in (top == highest for highest in np.unique(top)):
+    for alike in ((top == highest) & ~is_keyed for highest in np.unique(top)):
         used = np.flatnonzero(cases[alike].any(axis=0))
         if len(used) < 3:
             continue
@@ -129,15 +166,15 @@ def _refuse_codes_off_the_scale(file: ResponseFile, top: Ints, is_new: Bools) ->
                 advice = (
                     f"{_how_to_skip(file, code, ~alike)}. If every item has it as a category, use --codes LOW-HIGH."
                 )
-                file.refuse(alike[item] & (score == code), f"{{item}} {cause}. {advice} Options must be scored first.")
-    for j in np.flatnonzero((np.count_nonzero(cases, axis=1) > 2) & is_new):
+                file.refuse(alike[item] & (score == code), f"{{item}} {cause}. {advice} Options need a --key.")
+    for j in np.flatnonzero((np.count_nonzero(cases, axis=1) > 2) & is_new & ~is_keyed):
         used, own = np.flatnonzero(cases[j]), np.arange(len(top)) == j
         peak = used[means[j, used].argmax()]
         falls_back = means[j, used[-1]] < (means[j, peak] + 3 * means[j, used[0]]) / 4  # a rating may dip at its end
         if falls_back and rise(own, used[0], peak) > 0 > rise(own, peak, used[-1]):
             raise file.sheet.error(
                 f"{file.items[j]} seems to hold the option chosen: people with the code {peak} do best on the other "
-                f"items, and not those with {used[-1]}. Score it first, or use --drop {quoted(file.items[j])}"
+                f"items, and not those with {used[-1]}. Give its key with --key, or use --drop {quoted(file.items[j])}"
             )
 
 

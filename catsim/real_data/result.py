@@ -18,7 +18,7 @@ from catsim.readers.banks import D, Metric
 from catsim.readers.inputs import Inputs
 from catsim.readers.responses import ResponseFile
 from catsim.readers.scale import Scale
-from catsim.readers.winsteps import anchor_text
+from catsim.real_data import banking
 from catsim.real_data.evidence import dif_tables
 from catsim.real_data.item_models import group_numbers
 from catsim.real_data.review import Evidence, Units, review
@@ -37,16 +37,21 @@ class FileCalibration:
     reading: Table  # what each column was taken for, and what was read and left out
     calibration: Calibration = field(repr=False)  # as arrays, in logits
     file: ResponseFile = field(repr=False)
+    inputs: Inputs = field(repr=False)
+    scale: Scale = field(repr=False)
+    metric: Metric = field(repr=False)
+    options: Table | None = None  # a row for each option of each item that a key scored
 
     def _repr_html_(self) -> str:
         return self.items.to_html() + "".join(f"<p>{escape(note)}</p>" for note in self.notes)
 
     def save_anchors(self, path: str | PathLike[str]) -> None:
-        """Write the difficulties of Rasch items as a Winsteps IAFILE."""
-        if (self.calibration.items.model != RASCH).any():
-            raise CatsimError(f"{path}: an anchor file holds only Rasch items")
-        with staged(Path(path)) as draft:
-            draft.write_text(anchor_text(self.items["item"], self.items["b"]), encoding="utf-8")
+        """Write the difficulties of banked and accepted Rasch items as a Winsteps IAFILE."""
+        banking.save_anchors(self, Path(path))
+
+    def save_bank(self, path: str | PathLike[str]) -> str:
+        """Write the bank in its own layout with the accepted items added, or start one. Returns what was done."""
+        return banking.save_bank(self, Path(path))
 
     def save_draws(self, path: str | PathLike[str]) -> None:
         """Write a .npz file for `arviz.convert_to_dataset`."""
@@ -86,7 +91,19 @@ def tabulate(
     )
     persons |= {"theta": theta, "se": se, "responses": file.responses.by_person}
     groups = _group_table(file, {} if given else shown.groups)
-    return FileCalibration(Table.of(items), Table.of(persons), groups, dif_table, notes, inputs.reading, result, file)
+    return FileCalibration(
+        Table.of(items),
+        Table.of(persons),
+        groups,
+        dif_table,
+        notes,
+        inputs.reading,
+        result,
+        file,
+        inputs,
+        scale,
+        metric,
+    )
 
 
 def _parameter_columns(

@@ -81,9 +81,8 @@ def test_an_unusable_item_is_refused_rather_than_left_out(tmp_path, cells, words
         calibrate_rasch(save_scores(tmp_path, SCORES, q10=cells))
 
 
-@pytest.mark.parametrize("text", ["id,x,y\nKEY,1,0\na,1,1\nb,0,1\n", "id,x,y\na,A,C\nb,B,C\nc,A,D\n"])
-def test_a_key_or_letters_are_called_unscored(tmp_path, text):
-    (tmp_path / "a.csv").write_text(text)
+def test_letters_without_a_key_are_called_unscored(tmp_path):
+    (tmp_path / "a.csv").write_text("id,x,y\na,A,C\nb,B,C\nc,A,D\n")
     with pytest.raises(CatsimError, match="unscored"):
         calibrate_rasch(tmp_path / "a.csv")
 
@@ -173,7 +172,7 @@ def test_the_command_shows_the_reading_apart_from_the_result(tmp_path):
     save_scores(tmp_path, SCORES, lunch=COINS[0]), save_bank(tmp_path, B[:5])
     done = cli("calibrate", "rasch", "answers.csv", "--bank", "bank.csv", "--format", "json", cwd=tmp_path)
     assert len(json.loads(done.stdout)) == 10
-    assert "Read answers.csv: 600 persons, 10 items, 6,000 responses" in done.stderr
+    assert "Read answers.csv: 600 rows, 600 persons, 10 items, 6,000 responses" in done.stderr
     assert re.search("left out +lunch +not named like the items", done.stderr) and "Read bank.csv: 5" in done.stderr
 
 

@@ -1,0 +1,96 @@
+"""A scenario's validity rules, applied to the sittings of a file by the simulation's own code."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from calibration.arrays import Bools, Ints
+from catsim.errors import counted
+from catsim.programme.validity import Rules
+from catsim.readers.cases import Cases
+from catsim.readers.conduct import Conduct
+from catsim.readers.responses import ResponseFile
+from catsim.scenario import Scenario
+
+_UNTIMED = np.iinfo(np.int32).max  # a response without a time was reached, and is not rapid
+
+
+def needs_seconds(scenario: Scenario) -> bool:
+    rules = scenario.validity
+    return bool(rules.min_seconds or (rules.finishers_only and scenario.behaviour.time_limit_minutes))
+
+
+def valid_cases(file: ResponseFile, is_new: Bools, scenario: Scenario) -> ResponseFile:
+    """The file without its invalid responses. As in a simulation, rules apply to new items only."""
+    conduct, rules = file.conduct, Rules(scenario.validity, scenario.behaviour.time_limit_minutes)
+    assert conduct
+    _require_evidence(file, conduct, scenario)
+    is_seeded = np.append(is_new, False)[conduct.item]
+    reason = _reasons(conduct, rules, len(file.persons)) * is_seeded
+    out, given = reason > 0, np.bincount(conduct.person[is_seeded], minlength=len(file.persons))
+    left_out = conduct.person[out], conduct.item[out], reason[out]
+    cases = Cases(conduct.dates, conduct.is_repeat, given, *left_out, rules.reasons)
+    if given.any() and out.sum() == given.sum():
+        causes = ", ".join(f"{count:,} {why}" for why, count in cases.by_reason().items() if count)
+        raise file.sheet.error(f"the scenario's validity rules leave no response to a new item: {causes}")
+
+    reason = reason[: len(file.rows)]
+    whys = {f"{why}, by the validity rules": reason == code for code, why in enumerate(rules.reasons, 1)}
+    return file.without(whys)._replace(
+        cases=cases, conduct=None, notes=[*file.notes, *_notes(cases, conduct, scenario)]
+    )
+
+
+def _reasons(conduct: Conduct, rules: Rules, sittings: int) -> Ints:
+    """For each item put before somebody. They ran out of time if their seconds say so, or if one was not reached."""
+    person, is_answered = conduct.person, conduct.is_answered
+    out_of_time = np.bincount(person[~is_answered], minlength=sittings) > 0
+    tenths = np.full(len(person), _UNTIMED, np.int32)
+    if conduct.seconds is not None:
+        timed = ~np.isnan(conduct.seconds)
+        tenths[timed] = np.clip(10 * conduct.seconds[timed] + 1e-6, 1, _UNTIMED)
+        out_of_time |= np.bincount(person[timed], 10 * conduct.seconds[timed], sittings) + 1e-6 >= rules.time_limit
+    is_repeat = np.zeros(sittings, bool) if conduct.is_repeat is None else conduct.is_repeat
+
+    order, lengths = np.argsort(person, kind="stable"), np.bincount(person, minlength=sittings)
+    tenths, scores = (tenths * is_answered)[order], (is_answered.astype(np.int8) - 1)[order]
+    slots, reasons, start = np.arange(lengths.max(), dtype=np.int32), np.empty(len(person), np.int8), 0
+    for end, repeated, late in zip(lengths.cumsum().tolist(), is_repeat.tolist(), out_of_time.tolist(), strict=True):
+        reasons[order[start:end]] = rules.apply(repeated, late, scores[start:end], slots, tenths[start:end])
+        start = end
+    return reasons
+
+
+def _require_evidence(file: ResponseFile, conduct: Conduct, scenario: Scenario) -> None:
+    """A rule that the file gives no means to apply would be passed over unseen."""
+    rules, otherwise = scenario.validity, "or take the rule out of the scenario"
+    is_timed = conduct.seconds is not None and not np.isnan(conduct.seconds).all()
+    if rules.first_attempts_only and conduct.is_repeat is None:
+        raise file.sheet.error(
+            f"validity.first_attempts_only needs attempts or dates. Use --column attempt=NAME, {otherwise}."
+        )
+    if rules.min_seconds and not is_timed:
+        raise file.sheet.error(f"validity.min_seconds needs response times. Use --column seconds=NAME, {otherwise}.")
+    if rules.finishers_only and file.is_wide and not (is_timed and scenario.behaviour.time_limit_minutes):
+        raise file.sheet.error(
+            "a row a person does not show who ran out of time, so validity.finishers_only needs response times and "
+            f"behaviour.time_limit_minutes. Give both, {otherwise}."
+        )
+    if rules.finishers_only and 2 * len(np.unique(conduct.person[~conduct.is_answered])) > len(file.persons) > 20:
+        raise file.sheet.error(
+            "most sittings have rows without a score, so validity.finishers_only would leave them out as not finished. "
+            "If such rows are omissions, use --omitted blank or the code; if they were not administered, delete them."
+        )
+
+
+def _notes(cases: Cases, conduct: Conduct, scenario: Scenario) -> Iterator[str]:
+    if scenario.every_response_counts:
+        return
+    if not cases.given.any():
+        yield "No item is new, so the scenario's validity rules left nothing out."
+        return
+    causes = ", ".join(f"{count:,} {why}" for why, count in cases.by_reason().items() if count)
+    share = f"{1 - len(cases.reason) / cases.given.sum():.1%} of {counted(cases.given.sum(), 'response')} to new items"
+    yield f"By the scenario's rules, {share} are valid cases." + f" Left out: {causes}." * bool(causes)
+    if conduct.seconds is not None and (untimed := np.count_nonzero(np.isnan(conduct.seconds) & conduct.is_answered)):
+        yield f"The time is blank for {counted(untimed, 'response')}, and none of those was taken as rapid."
