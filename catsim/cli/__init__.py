@@ -27,6 +27,8 @@ def main() -> None:
             _fail(str(error))
         except MemoryError:
             _fail("this machine ran out of memory for the job.")
+        finally:
+            gc.freeze()  # or Python spends a third of a second on taking numba apart as it exits
 
 
 def _fail(cause: str) -> None:
