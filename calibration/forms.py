@@ -29,8 +29,9 @@ def answer_matrix(responses: Responses) -> "csr_array":
     """Persons × items, with −1 for a score of 0, +1 for any other, and nothing where there is no response."""
     from scipy.sparse import csr_array  # slow to load, and a simulation seldom needs it
 
-    signs = np.where(responses.score > 0, np.int8(1), np.int8(-1))
-    return csr_array((signs, (responses.person, responses.item)), (responses.persons, responses.items))
+    start, item, score = responses.in_order_of_person()
+    signs = 2 * (score > 0).view(np.int8) - 1
+    return csr_array((signs, item, start.astype(np.int32)), (responses.persons, responses.items))
 
 
 def find_forms(answers: "csr_array", new: Bools | None = None) -> Ints:

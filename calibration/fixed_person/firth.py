@@ -9,6 +9,7 @@ from calibration.marginal.m_step import EXTREME_ADJUSTMENT
 from calibration.responses import Responses
 from calibration.result import Abilities
 
+_LAST_STEP = 1e-6  # logits; the error that it leaves is far smaller
 _OWN_POPULATION = 50  # a smaller group shares everybody's
 
 
@@ -26,7 +27,8 @@ def rasch_difficulties(
     adjustment = EXTREME_ADJUSTMENT * (not firth) * (1.0 * (right == 0) - (wrong == 0))
     mean = (persons.nodes * persons.weights).sum(axis=1)
     variance = ((persons.nodes - mean[:, None]) ** 2 * persons.weights).sum(axis=1)
-    start = np.log((wrong + 0.5) / (right + 0.5)) + (mean.mean() if responses.persons else 0)
+    centre, spread = (mean.mean(), mean.var() + variance.mean()) if responses.persons else (0, 0)
+    start = centre + np.sqrt(1 + spread / 1.7**2) * np.log((wrong + 0.5) / (right + 0.5))  # Cohen's PROX
     b, information = np.where(wrong + right > 0, _solve(responses, persons, start, adjustment, firth), np.nan)
     return b, 1 / information, Abilities(mean, variance, own=False)
 
@@ -61,9 +63,9 @@ def _solve(
             skew = curvature / information
             score_function, slope = score_function + skew / 2, information + np.maximum(1 - skew**2, 0) / 4
         step = np.clip(-score_function / slope, -1, 1)
-        moving = (np.abs(step) > 1e-8) & (high - low > 1e-8)
+        moving = (np.abs(step) > _LAST_STEP) & (high - low > _LAST_STEP)
         if not moving.any():
-            break
+            return b + step.clip(-_LAST_STEP, _LAST_STEP), information
         low, high = np.where(moving & (step > 0), b, low), np.where(moving & (step < 0), b, high)
         overshot = moving & ((b + step <= low) | (b + step >= high))
         b = b + step * moving
@@ -79,7 +81,7 @@ def _sums(person: Ints, item: Ints, score: Ints, exp_nodes: Floats, weights: Flo
     """
     sums = np.zeros((len(exp_b), 3))
     for r in range(len(item)):
-        i, j = person[r], item[r]
+        i, j = np.uint32(person[r]), np.uint32(item[r])
         right = wrong = slope = curvature = 0.0
         for k in range(weights.shape[1]):
             share = 1 / (exp_nodes[i, k] + exp_b[j])
