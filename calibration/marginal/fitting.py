@@ -28,10 +28,11 @@ def estimate(
     settings: Settings,
     given: tuple[Floats, Floats] | None = None,
     near: Items | None = None,
+    recalibrated: Bools | None = None,
 ) -> Calibration:
     """The items without values, on the scale of those with, or of each person's `given` likelihood (centre and SD).
 
-    An earlier fit's items, `near`, save some cycles.
+    An earlier fit's items, `near`, save some cycles. `recalibrated` marks those that a link will go through.
     """
     if not len(responses.score):
         raise DataError("there are no responses")
@@ -58,7 +59,8 @@ def estimate(
     if near is not None:
         start = start.with_values(near.known[new], near.take(new & near.known))
     own_counts = counts[new, : start.categories.max(initial=2)]
-    learner = PriorLearner(start, centre, items if settings.prior == "pooled" else None)
+    bank = items if settings.prior == "pooled" else None
+    learner = PriorLearner(start, centre, bank, None if recalibrated is None else recalibrated[new])
     objective = Objective(start, own_counts, centre, None if settings.prior == "none" else learner.prior())
     to_bank = (responses.of_items(anchors), items.take(anchors)) if anchors.any() else None
     problem = Problem(responses.of_items(new), own_counts.shape[1], found.of_person, to_bank, given)

@@ -34,7 +34,8 @@ class Patterns(NamedTuple):
 
 def build_patterns(person: Ints, row: Ints, group_row: Ints, ones: int) -> Patterns:
     entries = np.sort(person.astype(np.int64) << 32 | row)
-    start, rows = np.searchsorted(entries, np.arange(len(group_row) + 1) << 32), entries.astype(np.uint32)
+    start = np.searchsorted(entries, np.arange(len(group_row) + 1) << 32)
+    rows: Ints = entries.astype(np.uint32)
     pairs = np.empty((0, 2), np.uint32)
     for _ in range(3):
         most = min(_MAX_PAIRS - len(pairs), (np.diff(start) // 2).sum() // _WORTH_MERGING)

@@ -20,7 +20,9 @@ from calibration.settings import Settings
 def free(responses: Responses, items: Items, group: ArrayLike | None, settings: Settings) -> Calibration:
     """Every item is estimated. Group 0 has a mean of 0 and, unless some item's slope is held, an SD of 1."""
     found, unknown = populations_for(responses, items, group, settings), items.unknown()
-    return estimate_within(found, lambda way: estimate(responses, unknown, group, way, settings))
+    return estimate_within(
+        found, lambda way: estimate(responses, unknown, group, way, settings, recalibrated=items.known)
+    )
 
 
 def fixed_item(

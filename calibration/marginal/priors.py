@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibration.arrays import Floats, Ints
+from calibration.arrays import Bools, Floats, Ints
 from calibration.coordinates import Coordinates
 from calibration.items import Items
 from calibration.models.family import Kind
@@ -41,12 +41,20 @@ def no_prior(items: Items) -> ItemPrior:
 
 
 class PriorLearner:
-    """The prior on `items`, about abilities near `centre`. Without a `bank` it starts as the textbook's."""
+    """The prior on `items`, about abilities near `centre`. Without a `bank` it starts as the textbook's.
 
-    def __init__(self, items: Items, centre: float, bank: Items | None = None) -> None:
+    A bank's own items that are `recalibrated` learn apart from the new ones. An adaptive test gives its steepest items
+    most, and to pull those towards the new ones would bias a link through them.
+    """
+
+    def __init__(
+        self, items: Items, centre: float, bank: Items | None = None, recalibrated: Bools | None = None
+    ) -> None:
         self._items, self._traits = items, _traits(items)
-        self._starts = {}
-        for model in np.unique(items.model[items.estimated[:, 0]]).tolist():
+        self._starts = []
+        kind = 2 * items.model + (0 if recalibrated is None else recalibrated)
+        for rows in (np.flatnonzero(kind == own) for own in np.unique(kind[items.estimated[:, 0]])):
+            model = items.model[rows[0]]
             mean, covariance = _TEXTBOOK_MEAN + np.array([0, centre, 0]), np.diag(_TEXTBOOK_SD**2)
             weight = _TEXTBOOK_ITEMS
             if bank is not None and (alike := bank.take(bank.known & (bank.model == model) & (bank.a > 0))).size:
@@ -54,13 +62,12 @@ class PriorLearner:
                 traits = np.einsum("jtp,jp->jt", _traits(alike), coordinates.bounded(coordinates.of(alike)))
                 mean, covariance = _pooled(mean, covariance, weight, traits, np.diag(_LEAST_SD**2) * alike.size)
                 weight += min(alike.size, _BANK_ITEMS)
-            self._starts[model] = mean, covariance, weight
+            self._starts.append((rows, mean, covariance, weight))
 
     def prior(self, x: Floats | None = None, covariance: Floats | None = None) -> ItemPrior:
         """At the start, or else given each item's posterior mode and covariance. An item with NaN has no say."""
         prior = no_prior(self._items)
-        for model, (mean, spread, weight) in self._starts.items():
-            rows = np.flatnonzero(self._items.model == model)
+        for rows, mean, spread, weight in self._starts:
             traits, has = self._traits[rows], self._traits[rows[0]].any(axis=1)
             if x is not None and covariance is not None and (known := np.isfinite(x[rows]).all(axis=1)).any():
                 uncertainty = (traits @ covariance[rows] @ traits.swapaxes(1, 2))[known].sum(axis=0)
