@@ -35,10 +35,13 @@ def dif(cells: Cells, items: Items, groups: int) -> Dif:
 
 
 def ets_classes(delta: Floats, se: Floats, p: Floats) -> NDArray[np.object_]:
-    """B is a significant |delta| of 1 or more. C is one of 1.5 or more that is significantly above 1. The rest is A."""
+    """B is a significant |delta| of 1 or more. C is one of 1.5 or more that is significantly above 1. The rest is A.
+
+    C also takes a p under 0.01. That binds only in a small group, where it keeps false ones under 1%.
+    """
     large, ets = np.abs(delta), np.full(delta.shape, None)
     ets[large >= 0], ets[(large >= 1) & (p < 0.05)] = "A", "B"
-    ets[(ets == "B") & (large >= 1.5) & (large - 1 > 1.645 * se)] = "C"
+    ets[(ets == "B") & (large >= 1.5) & (large - 1 > 1.645 * se) & (p < 0.01)] = "C"
     return ets
 
 

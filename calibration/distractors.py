@@ -27,7 +27,7 @@ def distractors(item: Ints, score: Ints, is_answer: Bools, chosen: Ints, ability
     """The first three describe the options, and the last two have an entry a response. An omission is no answer."""
 
     def of_item(values: Floats | Ints) -> Floats:
-        return np.bincount(item, values)[item]
+        return np.asarray(np.bincount(item, values)[item], float)
 
     cases, total, squares = (np.bincount(chosen, weights, len(item)) for weights in (None, ability, ability**2))
     with np.errstate(all="ignore"):

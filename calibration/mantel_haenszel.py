@@ -18,7 +18,7 @@ def mantel_haenszel(responses: Responses, ability: Floats, variables: Ints) -> t
     `ability` has an entry a response. `variables` × persons numbers the groups, with −1 for somebody to leave out.
     The size is on the ETS delta scale, where a negative one is harder for that group.
     """
-    stratum = np.floor((ability - ability.mean()) / _WIDTH).clip(-_REACH, _REACH - 1).astype(np.int32)
+    stratum = (np.floor(ability / _WIDTH) - ability.mean() // _WIDTH).clip(-_REACH, _REACH).astype(np.int32)
     stratum -= stratum.min()
     shape = responses.items, int(stratum.max()) + 1, int(responses.score.max(initial=1)) + 1
     cell, tests, cases = (responses.item * shape[1] + stratum) * shape[2] + responses.score, [], []
@@ -33,19 +33,20 @@ def mantel_haenszel(responses: Responses, ability: Floats, variables: Ints) -> t
     return Dif(delta, se, p, ets_classes(delta, se, p)), of_reference, of_focal
 
 
-def compare(reference: Floats, focal: Floats) -> tuple[Floats, Floats, Floats]:
-    """Delta, its SE and p, from each group's counts by item, stratum and score. NaN where the odds ratio is 0 or ∞.
+def compare(of_reference: Ints, of_focal: Ints) -> Floats:
+    """Rows of delta, its SE and p, from each group's counts by item, stratum and score. An infinite delta is NaN.
 
     The common odds ratio ψ is Liu and Agresti's, over every stratum and every cut of the scores, and delta is
     −2.35·log ψ. With two scores, ψ is Mantel and Haenszel's, and its variance Robins, Breslow and Greenland's.
     """
-    reference, focal = 1.0 * reference, 1.0 * focal
+    shared, found = of_reference.any(axis=(1, 2)) & of_focal.any(axis=(1, 2)), np.full((3, len(of_focal)), np.nan)
+    reference, focal = of_reference[shared].astype(float), of_focal[shared].astype(float)
     with np.errstate(all="ignore"):
         odds_ratio, variance = _liu_agresti(focal, reference)
         _, if_reversed = _liu_agresti(focal[..., ::-1], reference[..., ::-1])
         figures = -DELTA_UNITS * np.log(odds_ratio), DELTA_UNITS * np.sqrt((variance + if_reversed) / 2)
-        delta, se = np.where(np.isfinite(figures[0]), figures, np.nan)
-        return delta, se, _mantel(reference, focal)
+        found[:, shared] = *np.where(np.isfinite(figures[0]), figures, np.nan), _mantel(reference, focal)
+    return found
 
 
 def _liu_agresti(first: Floats, second: Floats) -> tuple[Floats, Floats]:

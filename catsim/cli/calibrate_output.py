@@ -39,7 +39,7 @@ def check_outputs(outputs: Outputs, format: Format, model: str, inputs: list[Pat
 def write_results(result: "FileCalibration", outputs: Outputs, format: Format) -> None:
     """The items come first, so that no later failure can lose them."""
     from catsim.real_data.notes import WARNINGS
-    from catsim.real_data.review import summary
+    from catsim.real_data.review import not_accepted, summary
 
     say_reading(result.reading)
     if (path := outputs["items"]) and _is_anchor_file(path, format):
@@ -48,7 +48,9 @@ def write_results(result: "FileCalibration", outputs: Outputs, format: Format) -
         emit(result.items, format, path)
     else:
         show_table(_brief(result.items), decimals=2)
-        _show_reasons(result.items)
+        if len(reasons := not_accepted(result.items, result.doubted)):
+            show()
+            show_table(reasons, wrap=True)
     if format is Format.table and any(result.groups.without_empty_columns().columns[4:]) and len(result.groups):
         show()
         show_table(_brief(result.groups), decimals=2)
@@ -84,14 +86,6 @@ def _brief(table: Table) -> Table:
         if name in kept:
             kept[name] = [None if value is None else format(value, style) for value in kept[name]]
     return Table.of(kept).without_empty_columns()
-
-
-def _show_reasons(items: Table) -> None:
-    """For the items that were not accepted, the rejected first."""
-    rows = zip(items["item"], items["decision"], items["reason"], strict=True)
-    if doubted := sorted((row for row in rows if row[1] not in (None, "accept")), key=lambda row: row[1]):
-        show()
-        show_table(Table(["item", "decision", "reason"], doubted), wrap=True)
 
 
 def say_reading(reading: Table) -> None:

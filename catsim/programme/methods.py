@@ -13,7 +13,7 @@ from calibration.diagnostics import dif_by_variable
 from calibration.populations import Populations
 from calibration.progress import Progress
 from calibration.result import Abilities, Estimates
-from catsim.programme.screens import screen
+from catsim.programme.screens import matched_dif, screen
 from catsim.programme.state import State
 from catsim.scenario.cases_needed import max_cases
 from catsim.scenario.settings import Scenario
@@ -47,9 +47,12 @@ def calibrate(scenario: Scenario, cases: Cases, state: State, due: Ints, seed: i
     if target := scenario.calibration.target_se:
         stopped = ~result.held & (result.valid_cases >= max_cases(scenario)) & ~(result.se <= target)
         result = replace(result, flags=result.flags | {"max cases": stopped})
-    if scenario.screens and not scenario.calibration.multi_group:
+    if not scenario.screens:
+        return Calibrated(result, items, len(due), {})
+    if not scenario.calibration.multi_group:
         result = replace(result, dif=dif_by_variable(responses, result.items, result.abilities, cases.group))
-    return Calibrated(result, items, len(due), screen(scenario.screens, result) if scenario.screens else {})
+    matched = matched_dif(scenario.screens, responses, result, cases.group)
+    return Calibrated(result, items, len(due), screen(scenario.screens, result, matched))
 
 
 def _settings(scenario: Scenario, seed: int) -> Settings:

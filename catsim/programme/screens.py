@@ -4,13 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibration import Calibration
-from calibration.arrays import Bools
+from calibration import Calibration, Responses
+from calibration.arrays import Bools, Ints
+from calibration.mantel_haenszel import mantel_haenszel
 from calibration.models import RASCH
+from calibration.rest_abilities import rest_abilities
+from calibration.result import Dif
 from catsim.scenario.sections.screening import Screens
 from catsim.tables.columns import Columns
 
-AT_OR_WORSE = {"B": ["B", "C"], "C": ["C"], "none": []}
+_AT_OR_WORSE = {"B": ["B", "C"], "C": ["C"], "none": []}
 
 
 class Failures(NamedTuple):
@@ -25,10 +28,22 @@ class Failures(NamedTuple):
     dif: Bools  # items × the groups that were compared
 
 
-def failures(rules: Screens, result: Calibration) -> Failures:
-    fit, dif, items = result.fit, result.dif, result.items
+def matched_dif(rules: Screens, responses: Responses, result: Calibration, group: Ints) -> Dif | None:
+    """Mantel-Haenszel's DIF of the new items, if the screens have a use for it."""
+    if rules.dif_class == "none" or not result.dif or not len((new := responses.to_items(~result.held)).score):
+        return None
+    return mantel_haenszel(new, rest_abilities(new, result, group), group[None])[0]
+
+
+def failures(rules: Screens, result: Calibration, matched: Dif | None) -> Failures:
+    """DIF goes by the `matched` groups, since the model takes a steep item for easier in the abler group.
+
+    The model's class stands in where there is no finite odds ratio.
+    """
+    fit, items, classes = result.fit, result.items, np.empty((result.items.size, 0), object)
     assert fit
-    classes = dif.ets if dif else np.empty((items.size, 0), object)
+    if matched and result.dif:
+        classes = np.where(np.isnan(matched.size), result.dif.ets, matched.ets)
     return Failures(
         slope=(fit.slope_z < rules.min_slope_z) & (fit.slope < rules.min_slope),
         discrimination=items.estimated[:, 0] & (items.a < rules.min_discrimination),
@@ -36,18 +51,18 @@ def failures(rules: Screens, result: Calibration) -> Failures:
         curve=result.flags["misfit"] & (items.model != RASCH),
         point_measure=fit.point_measure < rules.min_point_measure,
         difficulty=~((result.b >= rules.difficulty[0]) & (result.b <= rules.difficulty[1])),
-        dif=np.isin(classes, AT_OR_WORSE[rules.dif_class]),
+        dif=np.isin(classes, _AT_OR_WORSE[rules.dif_class]),
     )
 
 
-def screen(rules: Screens, result: Calibration) -> Columns:
+def screen(rules: Screens, result: Calibration, matched: Dif | None) -> Columns:
     """Columns of the item_fit table, with a row for each item."""
-    fails, dif = failures(rules, result), result.dif
-    failed = {
+    fails, dif = failures(rules, result, matched), result.dif
+    failed: Columns = {
         "failed_fit": fails.slope | fails.discrimination | fails.mean_square | fails.curve,
         "failed_point_measure": fails.point_measure,
         "failed_difficulty": fails.difficulty,
-        "failed_dif": fails.dif.any(axis=1),
+        "failed_dif": np.asarray(fails.dif.any(axis=1)),
     }
     size = dif.size[dif.surest] if dif else np.full(result.items.size, np.nan)
     return failed | {"dif_size": size, "rejected": np.any(list(failed.values()), axis=0)}

@@ -45,7 +45,7 @@ def notes_on(inputs: Inputs, result: Calibration, settings: Settings, scale: Sca
             yield f"{cause}: {listed(file.items, raised, 50)}."
     if result.dif:
         references = " and ".join(f"{g.variable} {g.names[0]}" for g in file.groupings if len(g.names) > 1)
-        yield f"DIF is against {references}; a positive size is harder for the other group."
+        yield f"DIF is against {references}; a positive size, or a negative delta, is harder for the other group."
 
 
 def is_split(result: Calibration) -> bool:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from calibration import Calibration
+from calibration.arrays import Bools
 from calibration.models import PCM, RASCH
-from calibration.rest_abilities import rest_abilities
 from calibration.result import Estimates
 from catsim.errors import CatsimError
 from catsim.readers.banks import D, Metric
@@ -19,9 +19,8 @@ from catsim.readers.inputs import Inputs
 from catsim.readers.responses import ResponseFile
 from catsim.readers.scale import Scale
 from catsim.real_data import banking
-from catsim.real_data.evidence import dif_tables
-from catsim.real_data.item_models import group_numbers
-from catsim.real_data.review import Evidence, Units, review
+from catsim.real_data.evidence import gather_evidence
+from catsim.real_data.review import Units, review
 from catsim.scenario.settings import Scenario
 from catsim.tables.staging import staged
 from catsim.tables.table import Table
@@ -33,6 +32,7 @@ class FileCalibration:
     persons: Table
     groups: Table  # empty under fixed-person, which estimates none
     dif: Table | None  # a row for each item, and each group but the reference of each variable
+    options: Table | None  # a row for each option of each item that a key scored
     notes: list[str]  # what was applied, and what deserves a look
     reading: Table  # what each column was taken for, and what was read and left out
     calibration: Calibration = field(repr=False)  # as arrays, in logits
@@ -40,7 +40,7 @@ class FileCalibration:
     inputs: Inputs = field(repr=False)
     scale: Scale = field(repr=False)
     metric: Metric = field(repr=False)
-    options: Table | None = None  # a row for each option of each item that a key scored
+    doubted: Bools = field(repr=False)  # the new items in which the review found a fault
 
     def _repr_html_(self) -> str:
         return self.items.to_html() + "".join(f"<p>{escape(note)}</p>" for note in self.notes)
@@ -74,12 +74,10 @@ def tabulate(
     if "a" in estimates:  # slopes stay per logit
         estimates["a"] = result.estimates["a"].rescaled(1 / D[metric], 0)
     figures, intervals = _parameter_columns(result, estimates, scale)
-    dif_table, surest = None, dict[str, Any]()
-    if result.dif:
-        dif_table, surest = dif_tables(file, result, rest_abilities(file.responses, result, group_numbers(file)), scale)
-    found = review(result, inputs.bank_row < 0, Evidence({}, {}, dif_table), scenario, Units(scale, D[metric]))
+    evidence = gather_evidence(file, result, scale)
+    found = review(result, inputs.bank_row < 0, evidence, scenario, Units(scale, D[metric]))
     flags = [", ".join(compress(result.flags, raised)) or None for raised in zip(*result.flags.values(), strict=True)]
-    items = {"item": file.items} | figures | _fit_columns(result, scale) | surest | {"flags": flags}
+    items = {"item": file.items} | figures | _fit_columns(result, scale) | evidence.surest | {"flags": flags}
     items |= {"decision": found.decision, "reason": found.reason} | intervals
 
     theta, se = shown.abilities.mean, np.sqrt(shown.abilities.variance)
@@ -95,7 +93,8 @@ def tabulate(
         Table.of(items),
         Table.of(persons),
         groups,
-        dif_table,
+        evidence.dif,
+        evidence.options,
         notes,
         inputs.reading,
         result,
@@ -103,6 +102,7 @@ def tabulate(
         inputs,
         scale,
         metric,
+        found.doubted,
     )
 
 

@@ -13,8 +13,9 @@ from calibration import Calibration
 from calibration.arrays import Bools
 from calibration.models import GGUM
 from catsim.errors import counted
-from catsim.programme.screens import AT_OR_WORSE, failures, screen
+from catsim.programme.screens import Failures, failures, screen
 from catsim.readers.scale import Scale
+from catsim.real_data.evidence import Evidence, Said
 from catsim.real_data.notes import is_split
 from catsim.scenario.cases_needed import max_cases
 from catsim.scenario.sections.screening import Screens
@@ -34,22 +35,12 @@ _AWKWARD = {
     "not converged": "Its estimates did not converge.",
 }
 
-Said = dict[int, str]  # a sentence about each of some items
-
 
 class Units(NamedTuple):
     """Those in which the reasons give their figures."""
 
     scale: Scale
     d: float  # a slope on the logistic metric is d times the one shown
-
-
-class Evidence(NamedTuple):
-    """What the options and the groups show, beyond the calibration."""
-
-    better_key: Said
-    rival: Said
-    dif: Table | None  # a row for each item and group, in that order
 
 
 class Review(NamedTuple):
@@ -66,10 +57,11 @@ def review(result: Calibration, is_new: Bools, evidence: Evidence, scenario: Sce
     if (result.items.model == GGUM).any():  # screens are for items that measure an ability
         doubts, rejected = [*_of_statements(result, rules)], np.zeros(len(is_new), bool)
     else:
-        doubts = [_of_discrimination(result, rules, units.d) | evidence.better_key, evidence.rival]
-        doubts += [_of_difficulty(result, rules, units.scale), *_of_dif(result, rules, evidence.dif)]
-        can_wait = np.isin(np.arange(len(is_new)), list(short)) & ~_surely_fails(result, rules, evidence)
-        rejected = screen(rules, result)["rejected"] & ~can_wait
+        fails = failures(rules, result, evidence.matched)
+        doubts = [_of_discrimination(result, rules, fails, units.d) | evidence.better_key, evidence.rival]
+        doubts += [_of_difficulty(result, rules, fails, units.scale), *_of_dif(fails, evidence.dif)]
+        sure = _surely_fails(result, rules, fails) | _among(evidence.better_key, len(is_new))
+        rejected = screen(rules, result, evidence.matched)["rejected"] & (sure | ~_among(short, len(is_new)))
     doubts += [_each(result.flags[flag], words) for flag, words in _AWKWARD.items() if flag in result.flags]
     has_scale = result.given is not None or result.held.any() or not is_split(result)
     found = Review([None] * len(is_new), [None] * len(is_new), np.zeros(len(is_new), bool))
@@ -92,10 +84,21 @@ def summary(decisions: list[str | None]) -> str | None:
     return f"{counted(count.total(), 'new item')}: {parts}." if count else None
 
 
+def not_accepted(items: Table, doubted: Bools) -> Table:
+    """Those items and their reasons: the rejected, then the doubted, and then those that only have to wait."""
+    rows = zip(items["item"], items["decision"], items["reason"], strict=True)
+    ranked = sorted(zip(rows, doubted, strict=True), key=lambda pair: (pair[0][1] != REJECT, not pair[1]))
+    return Table(["item", "decision", "reason"], [row for row, _ in ranked if row[1] in (REVIEW, REJECT)])
+
+
 def _each(chosen: Bools, words: str, **figures: Any) -> Said:
     """The `words` for each chosen item, with its own entry of each of the `figures`."""
     arrays = {name: np.broadcast_to(values, len(chosen)) for name, values in figures.items()}
     return {j: words.format(**{name: a[j] for name, a in arrays.items()}) for j in np.flatnonzero(chosen).tolist()}
+
+
+def _among(said: Said, items: int) -> Bools:
+    return np.isin(np.arange(items), list(said))
 
 
 def _short_of_goal(result: Calibration, scenario: Scenario | None, scale: Scale) -> Said:
@@ -116,21 +119,20 @@ def _short_of_goal(result: Calibration, scenario: Scenario | None, scale: Scale)
     return short | _each(cases == 0, "It has no valid cases.")
 
 
-def _surely_fails(result: Calibration, rules: Screens, evidence: Evidence) -> Bools:
+def _surely_fails(result: Calibration, rules: Screens, fails: Failures) -> Bools:
     """The items that more cases would not save."""
     assert result.fit
-    fails, (low, high), margin = failures(rules, result), rules.difficulty, _SURE_Z * result.se
+    (low, high), margin = rules.difficulty, _SURE_Z * result.se
     sure = result.flags["negative correlation"] | fails.curve | (fails.slope & (result.fit.slope_z < -_SURE_Z))
     sure |= (result.b + margin < low) | (result.b - margin > high)
     if "a" in result.estimates:
         sure |= result.estimates["a"].upper < rules.min_discrimination
-    sure[list(evidence.better_key)] = True
     return np.asarray(sure)
 
 
-def _of_discrimination(result: Calibration, rules: Screens, d: float) -> Said:
+def _of_discrimination(result: Calibration, rules: Screens, fails: Failures, d: float) -> Said:
     """These faults go together, so an item gets only the last that applies, which is the most telling."""
-    fit, fails, weak = result.fit, failures(rules, result), "It tells high from low abilities poorly: "
+    fit, weak = result.fit, "It discriminates poorly: "
     assert fit
     r, mean_square = fit.point_measure, np.fmax(fit.infit, fit.outfit)
     return (
@@ -167,10 +169,9 @@ def _of_discrimination(result: Calibration, rules: Screens, d: float) -> Said:
     )
 
 
-def _of_difficulty(result: Calibration, rules: Screens, scale: Scale) -> Said:
+def _of_difficulty(result: Calibration, rules: Screens, fails: Failures, scale: Scale) -> Said:
     """The difficulty of an item that does not discriminate means nothing, and goes unsaid."""
-    fails, (low, high) = failures(rules, result), scale.from_logits(np.array(rules.difficulty))
-    b = scale.from_logits(result.b)
+    b, (low, high) = scale.from_logits(result.b), scale.from_logits(np.array(rules.difficulty))
     return _each(
         fails.difficulty & ~fails.discrimination,
         "It is too {way}: b is {b:.2f}, outside {low:g} to {high:g}.",
@@ -181,21 +182,17 @@ def _of_difficulty(result: Calibration, rules: Screens, scale: Scale) -> Said:
     )
 
 
-def _of_dif(result: Calibration, rules: Screens, table: Table | None) -> Iterator[Said]:
-    """For each group in turn. The screen goes by the model's class, so Mantel-Haenszel's alone only raises a doubt."""
-    rows, doubtful = list(table or ()), AT_OR_WORSE[rules.dif_class]
-    groups = len(rows) // result.items.size
-    for group in range(groups):
+def _of_dif(fails: Failures, table: Table | None) -> Iterator[Said]:
+    """For each group in turn."""
+    rows = list(table or ())
+    for group, failed in enumerate(fails.dif.T):
         said = {}
-        for j, row in enumerate(rows[group::groups]):
-            if row["dif_class"] in doubtful:
-                is_harder, figure = row["dif_size"] > 0, f"by {abs(row['dif_size']):.2f}, DIF class {row['dif_class']}"
-            elif row["mh_class"] in doubtful:
-                is_harder, figure = row["mh_delta"] < 0, f"Mantel-Haenszel class {row['mh_class']}"
-            else:
-                continue
-            way = "harder" if is_harder else "easier"
-            said[j] = f"At equal ability it is {way} where {row['variable']} is {row['group']} ({figure})."
+        for j in np.flatnonzero(failed).tolist():
+            row = rows[j * fails.dif.shape[1] + group]
+            delta, ets_class = row["mh_delta"], row["mh_class"] or row["dif_class"]
+            way = "harder" if (row["dif_size"] > 0 if delta is None else delta < 0) else "easier"
+            figures = f"DIF class {ets_class}" + ("" if delta is None else f", delta {delta:.1f}")
+            said[j] = f"At equal ability it is {way} where {row['variable']} is {row['group']} ({figures})."
         yield said
 
 

@@ -8,29 +8,36 @@ import numpy as np
 from catsim.errors import counted
 from catsim.real_data.notes import WARNINGS
 from catsim.real_data.result import FileCalibration
-from catsim.reporting.page import MAX_ROWS, Page, base, zero_line
+from catsim.real_data.review import DECISIONS, not_accepted, summary
+from catsim.reporting.cards import add_cards
+from catsim.reporting.page import BLUE, GREY, MAX_ROWS, ORANGE, Page, base, zero_line
 from catsim.reporting.statements import add_statements
 from catsim.tables.table import Table
 
+_COLOURS = dict(zip(DECISIONS, [BLUE, "#f0c040", ORANGE], strict=True)) | {"banked": GREY, "flagged": "#cc79a7"}
+
 
 def add_calibration(page: Page, result: FileCalibration) -> None:
-    items, arrays = result.items, result.calibration
-    flagged = sum(flags not in (None, "banked") for flags in items["flags"])
+    items, arrays, decided = result.items, result.calibration, summary(result.items["decision"])
     sentences = [f"This calibration covers {counted(len(items), 'item')} and {counted(len(result.persons), 'person')}."]
     if errors := arrays.se[~np.isnan(arrays.se)].tolist():
         sentences.append(f"The typical item is placed with a standard error of {median(errors):.2f} logits.")
-    sentences.append(
-        f"The table flags {counted(flagged, 'item')} for a closer look." if flagged else "No item is flagged."
-    )
+    if flagged := sum(row["decision"] is None and row["flags"] not in (None, "banked") for row in items):
+        sentences.append(f"The table flags {flagged:,} of the bank's items for a closer look.")
     warnings = [note for note in result.notes if note.startswith(WARNINGS)]
     for warning in warnings:
         page.text(warning, "warning")
-    page.text(" ".join(sentences), "answer")
+    page.text(" ".join(filter(None, [decided, *sentences])), "answer")
+    if len(reasons := not_accepted(items, result.doubted)):
+        page.section("Decisions")
+        page.table(reasons, "prose")
+    add_cards(page, result)
+    page.section("Notes")
     for note in result.notes[len(warnings) :]:
         page.text(note, "note")
     (_statements if "delta" in arrays.estimates else _estimates)(page, result)
     page.section("Items")
-    page.table(items.without_empty_columns())
+    page.table(Table.of({name: items[name] for name in items.columns if name != "reason"}).without_empty_columns())
     page.section("How the files were read")
     page.table(Table(result.reading.columns, [row for row in result.reading.rows if row[2] != "item"]))
 
@@ -45,18 +52,21 @@ def _estimates(page: Page, result: FileCalibration) -> None:
         "se": np.where(arrays.held, arrays.displacement.se if arrays.displacement else np.nan, arrays.se),
         "slope": arrays.items.a if has_slopes else fit.slope,
         "valid_cases": arrays.valid_cases,
-        "kind": np.array(["no flag" if flags in (None, "banked") else "flagged" for flags in result.items["flags"]]),
+        "kind": np.array(
+            [row["decision"] or ("banked" if row["flags"] == "banked" else "flagged") for row in result.items]
+        ),
     }
     # A bank's rarely used items would crowd out the new ones, so they are drawn only when they are all there is.
     known = np.flatnonzero(np.isfinite(arrays.b + columns["se"]) & (~arrays.held | arrays.held.all()))
     if not len(rows := Table.of({name: values[known[:MAX_ROWS]] for name, values in columns.items()})):
         return
+    colours = {kind: colour for kind, colour in _COLOURS.items() if kind in rows["kind"]}
     points = (
         base(rows)
         .mark_circle(size=45, opacity=0.85)
         .encode(
             x=alt.X("b:Q", title="Difficulty (logits)"),
-            color=alt.Color("kind:N", title=None, scale=alt.Scale(domain=["no flag", "flagged"])),
+            color=alt.Color("kind:N", title=None, scale=alt.Scale(domain=list(colours), range=list(colours.values()))),
         )
     )
     page.section("Estimates")

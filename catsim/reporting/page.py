@@ -18,6 +18,7 @@ from catsim.tables.staging import staged
 from catsim.tables.table import Query, Table
 
 MAX_ROWS = 2000  # of a table, or points of a scatter
+_FEW_CARDS = 12
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#6b7681"
@@ -83,8 +84,12 @@ class Page:
     def code(self, text: str) -> None:
         self._parts.append(f"<pre>{escape(text)}</pre>")
 
-    def table(self, table: Table) -> None:
-        self._parts.append(f'<div class="scroll">{table.to_html(MAX_ROWS)}</div>')
+    def table(self, table: Table, kind: str = "") -> None:
+        self._parts.append(f'<div class="scroll {kind}">{table.to_html(MAX_ROWS)}</div>')
+
+    def cards(self, cards: list[str]) -> None:
+        """Each is HTML whose text has been escaped. Many go in a box of their own, so as not to bury what follows."""
+        self._parts.append(f'<div class="{"scroll cards" * (len(cards) > _FEW_CARDS)}">{"".join(cards)}</div>')
 
     def chart(self, finding: str, chart: Any, rows: Table, sql: str | None = None) -> None:
         """Draw an Altair `chart` that has no data of its own. The query that gave the `rows` is shown under it."""
