@@ -27,6 +27,7 @@ ROLLING |= {"rolling.live": 5, "rolling.written_per_month": 1, "calibration.vali
 BASES = {
     "plain": {},
     "own slopes": {"field_test.model": "2pl", "field_test.discrimination.mean": 0.8},
+    "screened strictly": {"screens.min_slope_z": 0},
     "screened slopes": {"field_test.model": "2pl", "screens.min_slope_z": -3},
     "groups": GROUPS,
     "slopes": {"bank.model": {"3pl": 0.5, "gpcm": 0.5}},
@@ -117,6 +118,7 @@ CHANGES = {
         "calibration.model": "2pl",
         "calibration.prior": "none",
     },
+    "screened strictly": {"screens.min_slope": 0},
     "screened slopes": {"screens.min_discrimination": 3},
     "own slopes": {"field_test.metric": "normal"},
     "groups": {
@@ -175,7 +177,6 @@ CHANGES = {
     "screens": {
         "flaws.dif_size": 1,
         "screens.min_slope_z": 0,
-        "screens.min_slope": 0,
         "screens.max_mean_square": 1,
         "screens.min_point_measure": 0.9,
         "screens.difficulty": [-0.1, 0.1],
