@@ -12,18 +12,25 @@ _WIDTH = 0.25  # logits; within such a stratum, groups that are a logit apart di
 _REACH = 24  # strata to either side of the mean ability
 
 
-def mantel_haenszel(responses: Responses, ability: Floats, variables: Ints) -> tuple[Dif, Ints, Ints]:
+def mantel_haenszel(
+    responses: Responses, ability: Floats, variables: Ints, reliability: Floats | None = None
+) -> tuple[Dif, Ints, Ints]:
     """Each group after the first against group 0, and the cases of the first and of the other, as items × groups.
 
     `ability` has an entry a response. `variables` × persons numbers the groups, with −1 for somebody to leave out.
-    The size is on the ETS delta scale, where a negative one is harder for that group.
+    Where an item's `reliability` is under 1, abilities are first regressed to their group's mean, as in Kelley's
+    formula. The size is on the ETS delta scale, where a negative one is harder for that group.
     """
-    stratum = (np.floor(ability / _WIDTH) - ability.mean() // _WIDTH).clip(-_REACH, _REACH).astype(np.int32)
-    stratum -= stratum.min()
-    shape = responses.items, int(stratum.max()) + 1, int(responses.score.max(initial=1)) + 1
-    cell, tests, cases = (responses.item * shape[1] + stratum) * shape[2] + responses.score, [], []
+    tests, cases = [], []
     for variable in variables:
-        group = variable[responses.person]
+        group, matched = variable[responses.person], ability
+        if reliability is not None and reliability.min() < 1:
+            means = np.bincount(group + 1, ability) / np.maximum(np.bincount(group + 1), 1)
+            matched = ability + (1 - reliability[responses.item]) * (means[group + 1] - ability)
+        stratum = (np.floor(matched / _WIDTH) - matched.mean() // _WIDTH).clip(-_REACH, _REACH).astype(np.int32)
+        stratum -= stratum.min()
+        shape = responses.items, int(stratum.max()) + 1, int(responses.score.max(initial=1)) + 1
+        cell = (responses.item * shape[1] + stratum) * shape[2] + responses.score
         tables = (np.bincount(cell[group == g], minlength=np.prod(shape)) for g in range(max(variable.max(), 0) + 1))
         reference = next(tables).reshape(shape)
         for focal in (table.reshape(shape) for table in tables):

@@ -11,6 +11,7 @@ from numpy.polynomial.hermite_e import hermegauss, hermevander
 from numpy.typing import ArrayLike
 
 from calibration.arrays import Floats
+from calibration.fixed_person.checks import common_slope
 from calibration.fixed_person.method import rest_on_these
 from calibration.items import Items
 from calibration.marginal.methods import fixed_item
@@ -18,6 +19,7 @@ from calibration.responses import DataError, Responses
 from calibration.result import Abilities, Calibration
 from calibration.settings import Settings
 
+_LEAST_RELIABILITY = 0.5
 _POINTS = 5  # of each posterior
 _NODES, _MAX_NUMBERS = 1000, 1e7  # of the table of probabilities, in which each point takes the nearest node
 
@@ -40,6 +42,17 @@ def rest_abilities(responses: Responses, result: Calibration, group: ArrayLike |
                 abilities = fixed_item(some, items, group, Settings(forms_by="groups"), hold_drifted=True).abilities
         rest[part] = _without_each(some, items, abilities)
     return rest
+
+
+def reliability(responses: Responses, result: Calibration) -> Floats:
+    """Of the abilities for each item's responses. Posterior means need no allowance, so it is 1 for those.
+
+    Of abilities that were taken as true, it is judged by how much they flatten the new items, if that is sure.
+    """
+    if result.abilities.variance.any() or not len((new := responses.to_items(~result.held)).score):
+        return np.ones(result.items.size)
+    slope = common_slope(new, result)
+    return np.where(result.held | (slope.value > 1 - 2 * slope.se), 1, max(slope.value, _LEAST_RELIABILITY))
 
 
 def _without_each(responses: Responses, items: Items, abilities: Abilities) -> Floats:

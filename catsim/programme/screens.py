@@ -8,12 +8,13 @@ from calibration import Calibration, Responses
 from calibration.arrays import Bools, Ints
 from calibration.mantel_haenszel import mantel_haenszel
 from calibration.models import RASCH
-from calibration.rest_abilities import rest_abilities
+from calibration.rest_abilities import reliability, rest_abilities
 from calibration.result import Dif
 from catsim.scenario.sections.screening import Screens
 from catsim.tables.columns import Columns
 
 _AT_OR_WORSE = {"B": ["B", "C"], "C": ["C"], "none": []}
+_FEWEST_ITEMS, _FLATTEST = 5, 0.3  # abilities from ten items leave a median slope of about 0.4
 
 
 class Failures(NamedTuple):
@@ -32,7 +33,21 @@ def matched_dif(rules: Screens, responses: Responses, result: Calibration, group
     """Mantel-Haenszel's DIF of the new items, if the screens have a use for it."""
     if rules.dif_class == "none" or not result.dif or not len((new := responses.to_items(~result.held)).score):
         return None
-    return mantel_haenszel(new, rest_abilities(new, result, group), group[None])[0]
+    return mantel_haenszel(new, rest_abilities(new, result, group), group[None], reliability(new, result))[0]
+
+
+def is_flat(result: Calibration, share: float, z: float) -> Bools:
+    """Whether each item's slope is under this share of a sound item's, and short of that by this z.
+
+    Error in abilities that were taken as true flattens all items alike. A sound item's slope is then the median one.
+    """
+    assert result.fit
+    slope, sound = result.fit.slope, 1.0
+    judged = slope[~result.held & ~result.flags["few cases"] & np.isfinite(slope)]
+    if len(judged) >= _FEWEST_ITEMS and not result.abilities.variance.any():
+        sound = float(np.clip(np.median(judged), _FLATTEST, 1))
+    with np.errstate(all="ignore"):
+        return np.asarray((slope < share * sound) & (result.fit.slope_z * (sound - slope) / (1 - slope) < z))
 
 
 def failures(rules: Screens, result: Calibration, matched: Dif | None) -> Failures:
@@ -45,7 +60,7 @@ def failures(rules: Screens, result: Calibration, matched: Dif | None) -> Failur
     if matched and result.dif:
         classes = np.where(np.isnan(matched.size), result.dif.ets, matched.ets)
     return Failures(
-        slope=(fit.slope_z < rules.min_slope_z) & (fit.slope < rules.min_slope),
+        slope=is_flat(result, rules.min_slope, rules.min_slope_z),
         discrimination=items.estimated[:, 0] & (items.a < rules.min_discrimination),
         mean_square=np.fmax(fit.infit, fit.outfit) > (rules.max_mean_square or np.inf),
         curve=result.flags["misfit"] & (items.model != RASCH),

@@ -9,7 +9,7 @@ from calibration import Calibration
 from calibration.arrays import Floats
 from calibration.distractors import distractors
 from calibration.mantel_haenszel import mantel_haenszel
-from calibration.rest_abilities import rest_abilities
+from calibration.rest_abilities import reliability, rest_abilities
 from calibration.result import Dif
 from catsim.readers.responses import ResponseFile
 from catsim.readers.scale import Scale
@@ -45,7 +45,10 @@ def _dif_tables(
     """Every comparison, and the columns for each item's surest. An item that no two groups saw has none."""
     dif, variables, counted = result.dif, group_numbers(file), ~np.isnan(ability)
     assert dif and variables is not None
-    mh, reference_cases, group_cases = mantel_haenszel(file.responses.where(counted), ability[counted], variables)
+    responses = file.responses.where(counted)
+    mh, reference_cases, group_cases = mantel_haenszel(
+        responses, ability[counted], variables, reliability(responses, result)
+    )
     variable, group = np.array([(g.variable, name) for g in file.groupings for name in g.names[1:]], object).T
     figures = {"dif_size": scale.unit * dif.size, "dif_se": scale.unit * dif.se, "dif_p": dif.p, "dif_class": dif.ets}
     every = {"item": np.array(file.items, object)[:, None], "group": group} | figures | {"variable": variable}

@@ -20,7 +20,7 @@ from catsim.readers.responses import ResponseFile
 from catsim.readers.scale import Scale
 from catsim.real_data import banking
 from catsim.real_data.evidence import gather_evidence
-from catsim.real_data.review import Units, review
+from catsim.real_data.review import Units, notes_on_bank, review
 from catsim.scenario.settings import Scenario
 from catsim.tables.staging import staged
 from catsim.tables.table import Table
@@ -76,6 +76,7 @@ def tabulate(
     figures, intervals = _parameter_columns(result, estimates, scale)
     evidence = gather_evidence(file, result, scale)
     found = review(result, inputs.bank_row < 0, evidence, scenario, Units(scale, D[metric]))
+    notes = [*notes, *notes_on_bank(file.items, result, inputs.bank_row < 0, evidence)]
     flags = [", ".join(compress(result.flags, raised)) or None for raised in zip(*result.flags.values(), strict=True)]
     items = {"item": file.items} | figures | _fit_columns(result, scale) | evidence.surest | {"flags": flags}
     items |= {"decision": found.decision, "reason": found.reason} | intervals

@@ -13,7 +13,7 @@ from calibration import Calibration
 from calibration.arrays import Bools
 from calibration.models import GGUM
 from catsim.errors import counted
-from catsim.programme.screens import Failures, failures, screen
+from catsim.programme.screens import Failures, failures, is_flat, screen
 from catsim.readers.scale import Scale
 from catsim.real_data.evidence import Evidence, Said
 from catsim.real_data.notes import is_split
@@ -62,11 +62,17 @@ def review(result: Calibration, is_new: Bools, evidence: Evidence, scenario: Sce
         doubts += [_of_difficulty(result, rules, fails, units.scale), *_of_dif(fails, evidence.dif)]
         sure = _surely_fails(result, rules, fails) | _among(evidence.better_key, len(is_new))
         rejected = screen(rules, result, evidence.matched)["rejected"] & (sure | ~_among(short, len(is_new)))
-    doubts += [_each(result.flags[flag], words) for flag, words in _AWKWARD.items() if flag in result.flags]
+    unplaced = result.extreme | (result.valid_cases == 0)  # whose fit and DIF mean nothing
+    doubts = [{j: words for j, words in said.items() if not unplaced[j]} for said in doubts]
+    doubts += [
+        _each(result.flags[flag] & (result.valid_cases > 0), words)
+        for flag, words in _AWKWARD.items()
+        if flag in result.flags
+    ]
     has_scale = result.given is not None or result.held.any() or not is_split(result)
     found = Review([None] * len(is_new), [None] * len(is_new), np.zeros(len(is_new), bool))
     for j in np.flatnonzero(is_new).tolist():
-        reasons = [said[j] for said in doubts if j in said and result.valid_cases[j]]
+        reasons = [said[j] for said in doubts if j in said]
         found.doubted[j] = bool(set(reasons) - {_AWKWARD["not converged"]})
         if j in short and not rejected[j]:
             reasons.append(short[j])
@@ -75,6 +81,13 @@ def review(result: Calibration, is_new: Bools, evidence: Evidence, scenario: Sce
         found.decision[j] = REJECT if rejected[j] else REVIEW if reasons else ACCEPT
         found.reason[j] = " ".join(reasons) or "No fault was found."
     return found
+
+
+def notes_on_bank(names: list[str], result: Calibration, is_new: Bools, evidence: Evidence) -> Iterator[str]:
+    """A bank's item gets no decision, but a wrong key spoils its responses all the same."""
+    for j, words in evidence.better_key.items():
+        if not is_new[j] and (result.flags["misfit"][j] or result.flags["negative correlation"][j]):
+            yield f"{names[j]} is in the bank. {words}"
 
 
 def summary(decisions: list[str | None]) -> str | None:
@@ -104,7 +117,7 @@ def _among(said: Said, items: int) -> Bools:
 def _short_of_goal(result: Calibration, scenario: Scenario | None, scale: Scale) -> Said:
     """As in a simulation, the goal is the last threshold; or the first, and the target SE or else `max_cases`."""
     cases, goal = result.valid_cases, scenario and scenario.calibration
-    short = _each(result.flags.get("few cases", cases == 0), "Too few to judge it by: {n:,} valid cases.", n=cases)
+    short = _each(result.flags.get("few cases", cases == 0), "It has too few cases to judge it by: {n:,}.", n=cases)
     if scenario and goal and (goal.valid_cases or goal.target_se):
         short = {}
         if goal.target_se:
@@ -121,9 +134,8 @@ def _short_of_goal(result: Calibration, scenario: Scenario | None, scale: Scale)
 
 def _surely_fails(result: Calibration, rules: Screens, fails: Failures) -> Bools:
     """The items that more cases would not save."""
-    assert result.fit
     (low, high), margin = rules.difficulty, _SURE_Z * result.se
-    sure = result.flags["negative correlation"] | fails.curve | (fails.slope & (result.fit.slope_z < -_SURE_Z))
+    sure = result.flags["negative correlation"] | fails.curve | (fails.slope & is_flat(result, 1, -_SURE_Z))
     sure |= (result.b + margin < low) | (result.b - margin > high)
     if "a" in result.estimates:
         sure |= result.estimates["a"].upper < rules.min_discrimination

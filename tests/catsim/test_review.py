@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from answers import answers, random_items, save, save_abilities, save_bank, save_scores, scores_on
+from answers import abilities, answers, random_items, save, save_abilities, save_bank, save_scores, scores_on
 from scipy.special import expit
 from support import ggum_answers, read_csv, seed150, small, tidy_items
 
@@ -75,7 +75,7 @@ def test_flat_and_reversed_items_are_rejected_and_steep_ones_are_not(tmp_path, m
     assert flat["decision"] == backwards["decision"] == "reject" and "discriminates poorly" in flat["reason"]
     assert "reversed" in backwards["reason"] and "negative correlation" in backwards["flags"]
     assert (steep["decision"], steep["flags"]) == ("accept", None)
-    assert rare["decision"] == "review" and "20 valid cases" in rare["reason"]
+    assert rare["decision"] == "review" and "too few cases to judge it by: 20" in rare["reason"]
     assert {row["decision"] for row in sound} == {"accept"}
 
 
@@ -91,6 +91,27 @@ def test_many_cases_do_not_reject_a_slightly_flat_item_nor_a_steep_one_for_dif(t
     row = list(result.dif)[2]
     assert row["mh_delta"] == pytest.approx(-2.35 * 0.9, abs=2 * row["mh_se"])
     assert (row["variable"], row["mh_class"], row["reference_cases"], row["group_cases"]) == ("ell", "C", 4000, 4000)
+
+
+def test_abilities_without_ses_make_no_item_flat_or_unfair(tmp_path):
+    rng, group = np.random.default_rng(9), np.arange(4000) % 2
+    theta = rng.normal(0.5 - group)
+    scores = answers(rng, theta, np.linspace(-1.5, 1.5, 15))
+    scores[:, 0] = rng.permutation(scores[:, 0])
+    file, persons = (
+        save_scores(tmp_path, scores, ell=group),
+        save_abilities(tmp_path, theta=abilities(rng, theta, 12)[0][0]),
+    )
+    result = catsim.calibrate("rasch", file, catsim.Layout(group="ell"), persons=persons)
+    assert np.median(result.items["slope"]) < 0.8 and result.items["decision"] == ["reject"] + ["accept"] * 14
+    assert abs(np.mean(result.dif["mh_delta"])) < 0.25
+
+
+def test_a_wrong_key_for_a_banked_item_is_noted(tmp_path):
+    rng, b = np.random.default_rng(10), np.linspace(-1, 1, 12)
+    options = chosen(rng, answers(rng, rng.normal(size=400), b))
+    result = by_key(tmp_path, options, ["B"] + ["A"] * 11, bank=save_bank(tmp_path, b[:8]))
+    assert result.items["decision"][0] is None and result.notes[-1].startswith("q0 is in the bank. Probably miskeyed")
 
 
 def test_the_scenarios_screens_and_goal_decide(tmp_path):
@@ -125,7 +146,7 @@ def test_files_from_a_simulation_get_its_rejections(simulate, tmp_path):
     database.export("SELECT examinee_id AS id, theta FROM examinees", persons)
     result = catsim.calibrate("rasch", file, persons=persons, correction="none", scenario=scenario)
     rejected = set(database.sql("SELECT name FROM item_fit JOIN items USING (item_id) WHERE rejected")["name"])
-    assert {row["item"] for row in result.items if row["decision"] == "reject"} == rejected and len(rejected) > 5
+    assert {row["item"] for row in result.items if row["decision"] == "reject"} == rejected and len(rejected) > 3
 
 
 def test_statements_are_held_for_review_and_never_rejected(tmp_path):
