@@ -1,4 +1,5 @@
 from .errors import CatsimError as CatsimError
+from .forecasting.forecasts import forecast as forecast
 from .planning.plans import plan as plan
 from .readers.layout import Layout as Layout
 from .real_data.calibrating import calibrate as calibrate

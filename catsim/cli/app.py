@@ -2,11 +2,20 @@
 
 import typer
 
-from catsim.cli import calibrate, init, plan, report, run, sql, study
+from catsim.cli import calibrate, forecast, init, plan, report, run, sql, study
 from catsim.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (init.init, plan.plan, run.run, study.study, sql.sql, report.report, calibrate.calibrate):
+for command in (
+    init.init,
+    plan.plan,
+    run.run,
+    study.study,
+    sql.sql,
+    report.report,
+    calibrate.calibrate,
+    forecast.forecast,
+):
     app.command()(command)
 
 

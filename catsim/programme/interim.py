@@ -113,6 +113,17 @@ class Interim:
             self._refit(short)
         return short
 
+    def set_margins(self, items: Ints, margins: Floats) -> None:
+        """What a calibration's variance of b is expected to be, as a multiple of the running one."""
+        self.items["margin"][items] = margins
+        self._refit(items[self.items["cases"][items] > 0])
+
+    def give_up(self, items: Ints) -> None:
+        """From now on these count as finished, whatever their cases."""
+        self._note(int((self.items["needed"][items] > 0).sum()), 0)
+        self.items["cases"][items] = np.maximum(self.items["cases"][items], self.goal.min_cases)
+        self.items["required"][items], self.items["needed"][items], self.items["next_fit"][items] = 0, 0, np.inf
+
     def variances(self) -> Floats:
         """Of each new item's b, on all its cases so far; infinite without any."""
         self._refit(self.pool[self.items["cases"][self.pool] > 0])

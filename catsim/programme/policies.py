@@ -50,7 +50,7 @@ def choose_policies(scenario: Scenario, pool: Ints, state: State, streams: Strea
     if state.earlier and not state.interim:
         interim.catch_up(state.earlier)
 
-    seeding: Seeding = BalancedSeeding(key) if field_test.seeding == "balanced" else RandomSeeding(key)
+    seeding: Seeding = BalancedSeeding(key, state.given) if field_test.seeding == "balanced" else RandomSeeding(key)
     if by_group := forms(scenario):
         seeding = FormSeeding(key, [pool[form] for form in by_group])
     elif field_test.seeding == "precision":

@@ -31,15 +31,27 @@ class RandomSeeding:
 
 
 class BalancedSeeding:
-    """The least seen items come first, ties at random: the pool is dealt out like a deck, again and again."""
+    """The least seen items come first, ties at random: the pool is dealt out like a deck, again and again.
 
-    def __init__(self, key: int) -> None:
-        self._key = key
+    If items have been `given` unevenly before, the dealing starts once they are level.
+    """
+
+    def __init__(self, key: int, given: Ints | None = None) -> None:
+        self._key, self._given = key, given
 
     def publish(self, live: Ints) -> None:
         self._deck, self._dealt = live.copy(), 0
 
     def choose(self, examinee: int, group: int, provisional: Floats, slots: Ints) -> Ints:
+        if self._given is not None:
+            given = self._given[self._deck]
+            if np.ptp(given) > 1:
+                ties = np.random.default_rng([self._key, examinee]).random(len(given))
+                least = self._deck[np.argpartition(given + ties, len(slots) - 1)[: len(slots)]]
+                self._given[least] += 1
+                return least
+            self._deck, self._given = self._deck[np.argsort(-given, kind="stable")], None
+            self._dealt = int((given > given.min()).sum())
         items = _deal(self._deck, self._dealt, len(provisional), self._key, examinee)
         self._dealt = (self._dealt + len(items)) % len(self._deck)
         return items

@@ -45,6 +45,7 @@ class State:
     earlier: Cases | None = None  # valid cases from before the simulation, which policies and calibrations take in
     interim: Interim | None = None  # running estimates that have taken in such cases already
     weights: Floats | None = None  # of weighted seeding; None until they are first set
+    given: Ints | None = None  # how often each item was seeded before the simulation, for balanced seeding to even out
     time: int | None = None  # when the simulation takes over, if that is not the opening
 
     @classmethod

@@ -27,13 +27,15 @@ class Frame(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-Given = str | PathLike[str] | Frame
+Given = str | PathLike[str] | Frame | Sheet
 
 
 def as_data(given: Given, name: str) -> Data:
     """A path, or a frame's cells under a `name` for messages."""
     if isinstance(given, str | PathLike):
         return Path(given)
+    if isinstance(given, Sheet):
+        return given
     from catsim.readers.bodies import frame_body
 
     return _sheet(Path(f"the {name} frame"), frame_body(given, name))

@@ -90,7 +90,7 @@ def calibrate(
     plan, rules = _under(scenario)
     files: dict[str, Any] = {"persons": persons, "bank": bank, "key": key}
     inputs = read_inputs(responses, layout, model=model, scale=units, metric=metric or "logistic", **files, **rules)
-    inputs, items = items_in(inputs, model, codes)
+    inputs, items = items_in(inputs, model, codes, plan.top_score if plan else 1)
     if is_ggum:
         inputs = with_forms_as_groups(inputs, forms_by)
     else:

@@ -21,8 +21,11 @@ _CLEARLY = 4  # standard errors
 _ADVICE = "Use --missing if that means not administered"
 
 
-def items_in(inputs: Inputs, model: str, codes: tuple[int, int] | None) -> tuple[Inputs, Items]:
-    """A bank's item keeps its model and values. A new one's highest code is its top category, unless `codes` say."""
+def items_in(inputs: Inputs, model: str, codes: tuple[int, int] | None, planned_top: int = 1) -> tuple[Inputs, Items]:
+    """A bank's item keeps its model and values. A new one's highest code is its top category, unless `codes` say.
+
+    Scores up to `planned_top` are expected, however rare.
+    """
     whole, bank, is_banked = inputs.file, inputs.bank, inputs.bank_row >= 0
     file = whole if whole.omitted is None else whole.where(~whole.omitted)  # an omission says nothing of the codes
     models, notes = np.full(len(file.items), model, object), []
@@ -39,7 +42,7 @@ def items_in(inputs: Inputs, model: str, codes: tuple[int, int] | None) -> tuple
     if model != "ggum" and not codes and top.max() > 1:
         low[_scored_from_one(file, top, banked, is_banked, is_keyed) & ~is_keyed] = 1
     if model in ("rasch", "2pl", "3pl"):
-        stepped = _with_partial_credit(file, low, top, is_banked | is_keyed | (stated != ""))
+        stepped = _with_partial_credit(file, low, top, is_banked | is_keyed | (stated != ""), planned_top)
         if (stepped := stepped | ((key_top > 1) & ~is_banked & (stated == ""))).any():
             models[stepped] = family = "pcm" if model == "rasch" else "gpcm"
             notes.append(
@@ -120,14 +123,14 @@ def _scored_from_one(file: ResponseFile, top: Ints, bank: Items, is_banked: Bool
     return found
 
 
-def _with_partial_credit(file: ResponseFile, low: Ints, top: Ints, is_settled: Bools) -> Bools:
+def _with_partial_credit(file: ResponseFile, low: Ints, top: Ints, is_settled: Bools, planned_top: int) -> Bools:
     """Among right-or-wrong items, a new one has partial credit if every score up to its highest is in real use."""
     suspect = (top > 1) & ~is_settled
     if not suspect.any():
         return np.asarray(suspect)
     counts = file.responses.category_counts(top + 2)
     in_use = (counts >= np.maximum(5, counts.sum(axis=1, keepdims=True) / 200)).sum(axis=1) == top - low + 1
-    stray = suspect & ~(in_use & (top < MAX_CATEGORIES) & (top == 1).any())
+    stray = suspect & (top > planned_top) & ~(in_use & (top < MAX_CATEGORIES) & (top == 1).any())
     for code in np.unique(top[stray]):
         wrong = (stray & (top == code))[file.responses.item] & (file.responses.score == code)
         advice = _how_to_skip(file, code, ~stray)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import tomlkit
 
 from catsim.findings import find
+from catsim.reporting.forecast import add_forecast
 from catsim.reporting.page import Page
 from catsim.reporting.run import add_run
 from catsim.reporting.study import add_study
@@ -18,23 +19,27 @@ from catsim.tables.table import Query
 from catsim.version import __version__
 
 if TYPE_CHECKING:
+    from catsim.forecasting.forecasts import Forecast
     from catsim.real_data.result import FileCalibration
 
 _STUDY_VIEWS = ("recovery", "recovery_by_difficulty")
 
 
-def report(source: "Database | FileCalibration | str | PathLike[str]", output: str | PathLike[str]) -> Path:
-    """Write one HTML file, which works offline, about a run, a study or a calibration of real data."""
+def report(source: "Database | FileCalibration | Forecast | str | PathLike[str]", output: str | PathLike[str]) -> Path:
+    """Write one HTML file, which works offline, about a run, a study, a calibration of real data or a forecast."""
     check_output(Path(output), [])
     source = Database(source) if isinstance(source, str | PathLike) else source
     if isinstance(source, Database):
         with source.held_open(*(_STUDY_VIEWS if source.is_study else ())) as sql:
             page = _about_database(source, sql)
     else:
+        from catsim.real_data.result import FileCalibration
         from catsim.reporting.calibrations import add_calibration
 
-        page = Page("Item calibration")
-        add_calibration(page, source)
+        if isinstance(source, FileCalibration):
+            add_calibration(page := Page("Item calibration"), source)
+        else:
+            add_forecast(page := Page("Field-test forecast"), source)
         page.text(f"Made by catsim {__version__}.", "note")
     page.save(output)
     return Path(output)

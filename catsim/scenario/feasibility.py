@@ -215,7 +215,7 @@ def _volume(scenario: Scenario) -> Iterator[Problem]:
     elif (examinees := examinees_needed(scenario, cases := last_goal(scenario))) > MAX_EXAMINEES:
         yield key, f"{cases:,} cases take {examinees:,} examinees or more; the limit is {MAX_EXAMINEES:,}"
         return
-    for name, per_day in ("arrivals_per_day", operations.arrivals_per_day), ("seats", _capacity(scenario)):
+    for name, per_day in ("arrivals_per_day", operations.arrivals_per_day), ("seats", capacity(scenario)):
         if examinees > per_day * 365 * MAX_YEARS:
             yield f"operations.{name}", f"too few: {examinees:,} examinees would take over {MAX_YEARS} years"
 
@@ -241,7 +241,7 @@ def _crowd(scenario: Scenario) -> Iterator[Problem]:
 def most_examinees(scenario: Scenario) -> int:
     """The most sittings that a programme could hold within the limits on examinees and years."""
     attempts = scenario.repeaters.max_attempts if scenario.repeaters else 1
-    per_day = min(scenario.operations.arrivals_per_day * attempts, _capacity(scenario))
+    per_day = min(scenario.operations.arrivals_per_day * attempts, capacity(scenario))
     return int(min(per_day * 365 * MAX_YEARS, MAX_EXAMINEES))
 
 
@@ -256,7 +256,7 @@ def last_goal(scenario: Scenario) -> int:
     return max(int(needed), *settings.valid_cases[:1], 1)
 
 
-def _capacity(scenario: Scenario) -> float:
+def capacity(scenario: Scenario) -> float:
     """About how many of the shortest sittings the seats can hold in an average day."""
     operations = scenario.operations
     if operations.seats is None:

@@ -96,6 +96,15 @@ class Scenario(Section):
         own = self.field_test
         return list((own if own.model or own.contents or self.bank is None else self.bank).shares)
 
+    @property
+    def top_score(self) -> int:
+        """The highest that any new item offers."""
+        pool = self.new_items
+        if pool.contents and pool.contents.models:
+            widths = set(zip(pool.contents.models, map(len, pool.contents.values), strict=True))
+            return max(CAPABILITIES[name].categories(width) for name, width in widths) - 1
+        return pool.stepped_categories - 1 if any(CAPABILITIES[name].steps for name in self.true_models) else 1
+
     def fitted_model(self, true_model: str) -> str:
         """`calibration.model` for a new item of its kind, with steps or without. Any other keeps its own."""
         model = self.calibration.model

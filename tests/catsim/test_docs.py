@@ -65,6 +65,20 @@ def test_the_walk_runs_and_prints_what_the_readme_shows(tmp_path):
     assert re.search(r"```text\n(.*?)```", README, re.DOTALL)[1] in printed
 
 
+def test_the_live_walk_runs_and_prints_what_it_shows(tmp_path, monkeypatch, capsys):
+    """With fewer replications, and so whatever the figures."""
+    monkeypatch.setattr("catsim.forecasting.futures._MOST", 8)
+    monkeypatch.setattr("catsim.planning.se_question._BUDGET", 0)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "live.toml").write_text(blocks("live-test", "toml")[0])
+    for line in re.split(r"\n(?=catsim)", "".join(blocks("live-test", "sh")).replace("\\\n", "")):
+        assert not app(shlex.split(line)[1:], standalone_mode=False)
+    printed, shown = (
+        re.sub(r"[\d,.]+", "0", "".join(text)) for text in (capsys.readouterr(), blocks("live-test", "text"))
+    )
+    assert [line for line in shown.splitlines() if line not in printed] == []
+
+
 @pytest.mark.parametrize("code", blocks("python", "python"))
 def test_the_python_examples_run(tmp_path, monkeypatch, capsys, code):
     pytest.importorskip("pandas")

@@ -1,0 +1,1 @@
+"""Forecasts: where a real field test stands, and the event model run on from there."""
