@@ -1,6 +1,7 @@
 """`catsim calibrate`."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
@@ -8,7 +9,7 @@ from typer import Argument
 
 import catsim
 from calibration import choices
-from catsim.cli.calibrate_output import check_outputs, write_results
+from catsim.cli.calibrate_output import check_against_inputs, check_outputs, write_results
 from catsim.cli.options import Format, FormatOption, load_scenario
 from catsim.cli.reading import Reading, ResponsesArgument, option, takes_reading
 from catsim.cli.terminal import progress_bar
@@ -48,7 +49,9 @@ def calibrate(
     prior: Annotated[
         Prior | None, option(_HOW, "P", "pooled (learned from the items), textbook, beta or none.")
     ] = None,
-    bank_output: Annotated[Path | None, option(_RESULTS, "FILE", "Write the bank with the accepted items.")] = None,
+    bank_output: Annotated[
+        list[Path] | None, option(_RESULTS, "FILE", "Write the bank, with the accepted items added.")
+    ] = None,
     options_output: Annotated[Path | None, option(_RESULTS, "FILE", "Write the distractor table.")] = None,
     persons_output: Annotated[Path | None, option(_RESULTS, "FILE", "Write each person's ability and its SE.")] = None,
     groups_output: Annotated[Path | None, option(_RESULTS, "FILE", "Write the groups' means and SDs.")] = None,
@@ -65,10 +68,11 @@ def calibrate(
     Example: catsim calibrate 3pl responses.csv --bank bank.csv --output items.csv
     """
     outputs = {"items": output, "persons": persons_output, "groups": groups_output, "dif": dif_output}
-    outputs |= {"options": options_output, "bank": bank_output, "draws": draws_output, "report": report}
+    outputs |= {"options": options_output, "draws": draws_output, "report": report}
+    outputs |= dict(zip(("bank", "sfile"), bank_output or [], strict=False))
     check_outputs(outputs, format, model, [responses, scenario, *reading.files, *(banks := bank or [])])
-    if len(banks) > 2:
-        raise CatsimError("--bank takes one bank, or an IFILE and then its SFILE")
+    if max(len(banks), len(bank_output or [])) > 2:
+        raise CatsimError("--bank and --bank-output take one bank, or an IFILE and then its SFILE")
     if beta and prior != "beta":
         raise CatsimError("--beta changes the beta prior, so it needs --prior beta")
     if draws_output and (model != "ggum" or method not in (None, "mcmc")):
@@ -95,6 +99,7 @@ def calibrate(
             positive=positive,
             seed=seed,
             progress=progress,
+            once_read=partial(check_against_inputs, outputs),
             **options,
             **reading.keywords,
         )

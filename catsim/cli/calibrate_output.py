@@ -13,9 +13,13 @@ from catsim.tables.staging import check_output
 from catsim.tables.table import Table
 
 if TYPE_CHECKING:
+    from calibration import Items
+    from catsim.readers.banks import Metric
+    from catsim.readers.inputs import Inputs
+    from catsim.readers.scale import Scale
     from catsim.real_data.result import FileCalibration
 
-Outputs = dict[str, Path | None]  # items, persons, groups, dif, options, bank, draws and report
+Outputs = dict[str, Path | None]  # items, persons, groups, dif, options, bank, sfile, draws and report
 
 _NOTHING_TO_WRITE = {
     "dif": "everybody is in one group, so there is no DIF to write",
@@ -34,6 +38,18 @@ def check_outputs(outputs: Outputs, format: Format, model: str, inputs: list[Pat
         if [other.resolve() for other in named.values()].count(path.resolve()) > 1:
             raise CatsimError(f"{path}: two results cannot go to one file")
         check_output(path, filter(None, inputs))
+
+
+def check_against_inputs(outputs: Outputs, inputs: "Inputs", items: "Items", scale: "Scale", metric: "Metric") -> None:
+    """The same, for what only shows once the files have been read."""
+    from catsim.real_data.banking.saving import check_bank_output
+
+    for path in filter(None, outputs.values()):
+        check_output(path, inputs.files)
+    if (path := outputs["options"]) and not (inputs.file.options and len(inputs.file.options.item)):
+        raise CatsimError(f"{path}: {_NOTHING_TO_WRITE['options']}")
+    if banks := [path for name in ("bank", "sfile") if (path := outputs.get(name))]:
+        check_bank_output(inputs, items, scale, metric, banks)
 
 
 def write_results(result: "FileCalibration", outputs: Outputs, format: Format) -> None:
@@ -59,8 +75,6 @@ def write_results(result: "FileCalibration", outputs: Outputs, format: Format) -
         say(note, style="red" if note.startswith(WARNINGS) else None)
     if decided := summary(result.items["decision"]):
         say(decided)
-    if path := outputs["bank"]:
-        say(result.save_bank(path))
     tables = {"persons": result.persons, "groups": result.groups, "dif": result.dif, "options": result.options}
     for name, table in tables.items():
         if path := outputs[name]:
@@ -71,6 +85,10 @@ def write_results(result: "FileCalibration", outputs: Outputs, format: Format) -
         result.save_draws(path)
     if path := outputs["report"]:
         catsim.report(result, path)
+    if path := outputs.get("bank"):
+        say(result.save_bank(path, outputs.get("sfile")))
+    if (path := outputs["items"]) and _is_anchor_file(path, format):
+        say(f"{path} leaves out new items that were not accepted, and drifted ones.")
     if any(outputs.values()):
         say(f"Wrote {', '.join(str(path) for path in outputs.values() if path)}")
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -60,10 +61,9 @@ class Columns:
     def __init__(self, sheet: Sheet, chosen: Mapping[str, str]) -> None:
         self.sheet, self.chosen = sheet, chosen
         self.roles: list[Role] = []
-        self._words = {column.name: _AFFIXED.sub(r"\1", key(column.name), count=1) for column in sheet.columns}
+        self._words = {column.name: word_of(column.name) for column in sheet.columns}
 
     def word(self, column: Column) -> str:
-        """A heading without what programs put round it, as in `items.a1` or `IRT_b_param`."""
         return self._words[column.name]
 
     def headed(self, *words: str) -> list[Column]:
@@ -106,13 +106,27 @@ class Columns:
             self.sheet.refuse(wrong.reshape(len(values), -1).any(axis=1), lambda row: cause)
 
 
-def read_parameters(columns: Columns, model: str | None) -> Parameters:
-    """`model` is the one expected, which decides only what the file leaves open."""
+@lru_cache(4096)
+def word_of(heading: str) -> str:
+    """A heading without what programs put round it, as in `items.a1` or `IRT_b_param`."""
+    return _AFFIXED.sub(r"\1", key(heading), count=1)
+
+
+def is_reserved(heading: str) -> bool:
+    """Whether some layout would take a column so headed for a part of the items' models."""
+    word, marks = word_of(heading), " ".join(_READERS).split()
+    known = (*_SLOPE, *_GUESSING, *_DIFFICULTY, *_LESS_SURELY_DIFFICULTY, *marks, "d", "upper", "tau", "cats", "slopez")
+    return (
+        word in known or word.endswith("model") or bool(_PARAMETER.fullmatch(word) or _SECOND_DIMENSION.fullmatch(word))
+    )
+
+
+def read_parameters(columns: Columns, form: str) -> Parameters:
     for column in columns.sheet.columns:
         if _SECOND_DIMENSION.fullmatch(columns.word(column)):
             cause = f"this bank has several dimensions ({column.name} is not 0), and catsim measures one"
             columns.refuse_unless(columns.numbers(column), 0, cause)
-    parameters = _layout(columns, model)(columns)
+    parameters = _READERS[form](columns)
     for column in columns.left():
         if _PARAMETER.fullmatch(columns.word(column)) and np.nan_to_num(columns.numbers(column)).any():
             raise columns.sheet.error(
@@ -128,18 +142,19 @@ def mean_step(steps: Floats) -> Floats:
     return np.where(counts > 0, np.nansum(steps, axis=1) / np.maximum(counts, 1), np.nan)
 
 
-def _layout(columns: Columns, model: str | None) -> Callable[[Columns], Parameters]:
+def form_of(columns: Columns, model: str | None) -> str:
+    """The layout's name in `_READERS`. `model` is the one expected, which decides only what the file leaves open."""
     if columns.headed("tau", "tau1", "t1") and (
         (columns.has("delta") and columns.headed(*_SLOPE)) or columns.has("a1", "b1", "t1") or model == "ggum"
     ):
-        return _unfolding
+        return "unfolding"
     if columns.has("entry", "measure"):
-        return _winsteps
+        return "winsteps"
     if columns.has("a1", "d", "g") or (
         columns.has("a1") and columns.headed("d", "d1") and not columns.headed(*_DIFFICULTY)
     ):
-        return _mirt
-    return next((read for words, read in _LAYOUTS if columns.has(*words)), _plain)
+        return "mirt"
+    return next((marks for marks in _BY_HEADINGS if columns.has(*marks.split())), "plain")
 
 
 def _winsteps(columns: Columns) -> Parameters:
@@ -351,16 +366,17 @@ def _difficulties(columns: Columns) -> Floats:
 
 
 # The headings that mark each layout. The first that fits is taken.
-_LAYOUTS: list[tuple[tuple[str, ...], Callable[[Columns], Parameters]]] = [
-    (("model", "par1"), _by_position),
-    (("intercept", "z1"), _ltm_intercepts("intercept", "z1")),
-    (("betai", "beta"), _ltm_intercepts("betai", "beta")),
-    (("beta1i", "beta2i"), _ltm_intercepts("beta1i", "beta2i")),
-    (("beta1", "beta"), _ltm_graded_intercepts),
-    (("extrmt1", "dscrmn"), _stepped("R ltm", "dscrmn", "extrmt", "grm")),
-    (("catgr1", "dscrmn"), _stepped("R ltm", "dscrmn", "catgr", "gpcm")),
-    (("alphaj", "betaj1"), _stepped("catR", "alphaj", "betaj", "grm")),
-    (("deltaj1",), _stepped("catR", "alphaj", "deltaj", "gpcm")),
-    (("alphaj", "bj", "c1"), _catr_modified_graded),
-    (("lambdaj", "delta1"), _catr_rating_scale),
-]
+_BY_HEADINGS: dict[str, Callable[[Columns], Parameters]] = {
+    "model par1": _by_position,
+    "intercept z1": _ltm_intercepts("intercept", "z1"),
+    "betai beta": _ltm_intercepts("betai", "beta"),
+    "beta1i beta2i": _ltm_intercepts("beta1i", "beta2i"),
+    "beta1 beta": _ltm_graded_intercepts,
+    "extrmt1 dscrmn": _stepped("R ltm", "dscrmn", "extrmt", "grm"),
+    "catgr1 dscrmn": _stepped("R ltm", "dscrmn", "catgr", "gpcm"),
+    "alphaj betaj1": _stepped("catR", "alphaj", "betaj", "grm"),
+    "deltaj1": _stepped("catR", "alphaj", "deltaj", "gpcm"),
+    "alphaj bj c1": _catr_modified_graded,
+    "lambdaj delta1": _catr_rating_scale,
+}
+_READERS = _BY_HEADINGS | {"unfolding": _unfolding, "winsteps": _winsteps, "mirt": _mirt, "plain": _plain}

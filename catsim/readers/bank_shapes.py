@@ -11,15 +11,23 @@ from catsim.readers.sheet import Data, Sheet
 from catsim.readers.winsteps import Numbered
 
 _TAUS = [f"tau_{k}" for k in range(1, MAX_CATEGORIES)]
-_COEFFICIENT = re.compile(r"(.+)\.((?:ak|[abcdgtu])\d*|logit.[gu].)")
+COEFFICIENT = re.compile(r"(.+)\.((?:ak|[abcdgtu])\d*|logit.[gu].)")
 
 
 def read_bank_sheet(path: Data) -> Sheet:
-    if is_text(path) and "ITEM#" in (text := open_text(path).read()) and "DELTA=" in text:
+    if is_text(path) and is_ggum2004(text := open_text(path).read()):
         return read_sheet(path, numbered(_ggum2004_rows(path, text)))
     sheet = read_sheet(path)
     rows = _mirt_rows(sheet)
     return read_sheet(sheet.path, numbered(iter(rows))) if rows else sheet
+
+
+def is_ggum2004(text: str) -> bool:
+    return "ITEM#" in text and "DELTA=" in text
+
+
+def is_mirt_list(sheet: Sheet) -> bool:
+    return bool(_mirt_rows(sheet))
 
 
 def _ggum2004_rows(path: Path, text: str) -> Numbered:
@@ -48,7 +56,7 @@ def _mirt_rows(sheet: Sheet) -> list[tuple[int, list[str]]]:
         return []
     items: dict[str, tuple[int, dict[str, str]]] = {}
     for row, label, code in cells:
-        if match := _COEFFICIENT.fullmatch(label):
+        if match := COEFFICIENT.fullmatch(label):
             items.setdefault(match[1], (int(row), {}))[1][match[2]] = sheet.texts[code]
         elif "." in label and not label.startswith("GroupPars."):
             raise sheet.error(f"{label} belongs to a model that is not read")

@@ -20,7 +20,7 @@ from calibration.arrays import Bools, Floats, Ints
 from calibration.choices import MAX_CATEGORIES
 from calibration.ggum.model import Items, is_usable
 from catsim.errors import CatsimError
-from catsim.readers.bank_layouts import TOLERANCE, Columns, Parameters, mean_step, read_parameters
+from catsim.readers.bank_layouts import TOLERANCE, Columns, Parameters, form_of, mean_step, read_parameters
 from catsim.readers.bank_shapes import read_bank_sheet
 from catsim.readers.cells import key
 from catsim.readers.ids import counts_up
@@ -36,7 +36,8 @@ Metric = Literal["logistic", "normal"]
 D = {"logistic": 1.0, "normal": 1.702}
 _NAME = (*ITEM, "name", "id", "label")
 _ROW_NAMES = ("column1", "x", "unnamed0", "index", "rownames", "1")  # as R and pandas head them
-_STRAND = ("strand", "group", "content", "contentarea", "domain", "category", "area")
+STRAND = ("strand", "group", "content", "contentarea", "domain", "category", "area")
+UNASSIGNED = "unassigned"  # the strand of an item that has none yet
 _UNSTATED = "grm or gpcm"
 
 
@@ -57,6 +58,9 @@ class Bank(NamedTuple):
     strands: list[str] | None
     further: dict[str, list[str]]  # the other columns, by heading
     roles: list[Role]
+    form: str  # which of the layouts' readers it took
+    whole: Sheet  # with the rows that repeat an item
+    rows: Ints  # each item's first row in that
 
     @property
     def labels(self) -> list[str]:
@@ -74,7 +78,7 @@ def bank_of(names: Sequence[str], items: calibration.Items, called: str) -> Bank
     values, count = items.by_name(), items.size
     steps = [values[name] for name in values if name.startswith(("step_", "tau_"))]
     return Bank(
-        sheet=Sheet(Path(called), [], [""], np.arange(1, count + 1)),
+        sheet=(sheet := Sheet(Path(called), [], [""], np.arange(1, count + 1))),
         layout="plain",
         names=list(names),
         entries=None,
@@ -88,6 +92,9 @@ def bank_of(names: Sequence[str], items: calibration.Items, called: str) -> Bank
         strands=None,
         further={},
         roles=[],
+        form="plain",
+        whole=sheet,
+        rows=np.arange(count),
     )
 
 
@@ -152,7 +159,7 @@ def _read(
     if metric not in D:
         raise CatsimError(f"The metric must be logistic or normal, not {metric}.")
     columns = Columns(read_bank_sheet(path), chosen)
-    sheet, written = columns.sheet, read_parameters(columns, model)
+    sheet, written = columns.sheet, read_parameters(columns, form := form_of(columns, model))
     entry = _take(columns, decide(sheet, "entry", headed(sheet, ["entry"]), {}))
     status = _take(columns, decide(sheet, "status", headed(sheet, STATUS_HEADINGS) if entry else [], {}))
     codes = sheet.values(status) if status else np.ones(len(sheet))
@@ -162,7 +169,7 @@ def _read(
     if written.family != "ggum":
         steps = np.where(np.isfinite(steps).sum(axis=1, keepdims=True) > 1, steps, np.nan)
     steps = steps[:, : np.isfinite(steps).sum(axis=1).max()]
-    strand = _take(columns, decide(sheet, "strand", headed(sheet, _STRAND)[:1], chosen))
+    strand = _take(columns, decide(sheet, "strand", headed(sheet, STRAND)[:1], chosen))
     name = _take(columns, _name_role(columns, items, by_entry=entry is not None))
     rows = _first_rows(sheet, entry or name, np.column_stack([a, b, c, steps]))
 
@@ -183,6 +190,9 @@ def _read(
             column.name: sheet.strings(column, rows) for column in [*([strand] if strand else []), *columns.left()]
         },
         roles=columns.roles,
+        form=form,
+        whole=sheet,
+        rows=rows,
     )
 
 

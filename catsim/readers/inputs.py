@@ -1,6 +1,6 @@
 """Everything that a calibration reads, behind one call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -22,7 +22,7 @@ from catsim.readers.responses import ResponseFile, Wanted, read_responses
 from catsim.readers.roles import Line, lines
 from catsim.readers.scale import LOGITS, Scale
 from catsim.readers.shapes import Others
-from catsim.readers.sheet import Sheet
+from catsim.readers.sheet import Data, Sheet
 from catsim.readers.winsteps_steps import with_steps
 from catsim.tables.table import Table
 
@@ -36,6 +36,10 @@ class Inputs(NamedTuple):
     bank_row: Ints  # for each item; −1 for a new one
     reading: Table
     notes: tuple[str, ...]
+    listed_row: Ints  # as `bank_row`, but also for a new item that the bank lists without a value
+    bank_files: Sequence[Data]  # the bank, and any SFILE
+    chosen: Mapping[str, str]  # the columns that the user named
+    files: Sequence[Path] = ()  # all that were read, which no result may overwrite
 
     def banked(self, values: Floats) -> Floats:
         """One of the bank's arrays in the order of the file's items, with NaN for new ones."""
@@ -63,7 +67,9 @@ def read_inputs(
     sheet = read_sheet(as_data(responses, "responses"))  # first, while most memory is free
     of_persons = None if persons is None else read_sheet(as_data(persons, "persons"))
     known = bank if isinstance(bank, Bank) else None
-    of_bank = None if bank is None or isinstance(bank, Bank) else _bank_sheet(bank)
+    parts = [] if bank is None or isinstance(bank, Bank) else bank if isinstance(bank, tuple) else [bank]
+    bank_files = [as_data(part, "bank") for part in parts]
+    of_bank = read_bank_files(bank_files) if bank_files else None
     answers = None if key is None else read_key(as_data(key, "key"), layout.columns.get("item"))
     if answers and of_bank:
         answers = answers._replace(of_bank=keys_in_bank(of_bank))
@@ -72,12 +78,12 @@ def read_inputs(
     file = read_responses(sheet, layout, highest, Others(ids, names, answers), model != "ggum", wanted)
     sheet, reading, notes = file.sheet, [*answers.reading] if answers else [], list[str]()
 
-    bank_row = np.full(len(file.items), -1)
+    bank_row = listed_row = np.full(len(file.items), -1)
     if of_bank:
         known = read_bank_of(model, of_bank, layout.columns, scale, file.items, metric)
         reading += [*lines(known.sheet, known.roles), Line(str(of_bank), None, "items", len(known.b), None)]
     if known:
-        bank_row, notes = bank_rows(file, known, layout)
+        bank_row, listed_row, notes = bank_rows(file, known, layout)
     if judge:
         file = judge(file, bank_row < 0)
     abilities = None
@@ -88,15 +94,18 @@ def read_inputs(
         reading += [*lines(of_persons, given.roles), Line(str(of_persons), None, "persons", len(given.value), None)]
         notes += said
     file = file._replace(sheet=replace(sheet, columns=[], texts=[]))  # messages need only the rows' numbers
+    table = Table(list(Line._fields), [*file.reading, *reading])
     return Inputs(
-        file, abilities, known, bank_row, Table(list(Line._fields), [*file.reading, *reading]), (*file.notes, *notes)
+        file, abilities, known, bank_row, table, (*file.notes, *notes), listed_row, bank_files, layout.columns
     )
 
 
-def _bank_sheet(bank: Given | tuple[Given, str | PathLike[str]]) -> Sheet:
-    if isinstance(bank, tuple):
-        return with_steps(_bank_sheet(bank[0]), Path(bank[1]))
-    return read_bank_sheet(as_data(bank, "bank"))
+def read_bank_files(files: Sequence[Data]) -> Sheet:
+    """A bank, or a Winsteps IFILE and then its SFILE."""
+    sheet = read_bank_sheet(files[0])
+    if files[1:] and not isinstance(files[1], Path):
+        raise sheet.error("a second bank is an SFILE, so it must be a file")
+    return with_steps(sheet, files[1]) if files[1:] and isinstance(files[1], Path) else sheet
 
 
 def _possible_names(bank: Sheet) -> set[str]:

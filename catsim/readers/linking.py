@@ -10,14 +10,17 @@ from catsim.errors import CatsimError, counted, listed
 from catsim.readers.banks import Bank
 from catsim.readers.cells import MOST_CODES
 from catsim.readers.layout import Layout
-from catsim.readers.matching import places_by_name, places_by_number
+from catsim.readers.matching import places_by_name, places_by_number, places_in
 from catsim.readers.responses import ResponseFile
 
 _DEFAULT_NAME = re.compile(r"I\d{4,}")  # what Winsteps calls an item without a label
 
 
-def bank_rows(file: ResponseFile, bank: Bank, layout: Layout) -> tuple[Ints, list[str]]:
-    """Each item's row of the bank, or −1 if it is new, and notes. As in Winsteps, an extreme item anchors nothing."""
+def bank_rows(file: ResponseFile, bank: Bank, layout: Layout) -> tuple[Ints, Ints, list[str]]:
+    """Each item's row of the bank, or −1 if it is new; the same for those listed there without a value too; and notes.
+
+    As in Winsteps, an extreme item anchors nothing.
+    """
     places, notes = _places(file, bank, layout)
     found = places >= 0
     if not found.any():
@@ -29,10 +32,13 @@ def bank_rows(file: ResponseFile, bank: Bank, layout: Layout) -> tuple[Ints, lis
         notes.append(f"Taken as new, being {cause} in the bank: {listed(file.items, lacking)}.")
     held = found & ~lacking
     notes.append(f"Of the items, {held.sum():,} are in the bank and {(~held).sum():,} are new.")
-    return np.where(held, places, -1), notes
+    return np.where(held, places, -1), places, notes
 
 
 def _places(file: ResponseFile, bank: Bank, layout: Layout) -> tuple[Ints, list[str]]:
+    if not bank.names and not bank.entries and _numbers_the_bank(file, len(bank.b)):
+        note = "For want of names in the bank, the items that are numbers were matched to its rows."
+        return places_in(bank.labels, file.items), [note]
     names = bank.names or [""] * len(bank.b)
     places = places_by_name(names, file.items)
     times = Counter(names)
@@ -57,6 +63,13 @@ def _places(file: ResponseFile, bank: Bank, layout: Layout) -> tuple[Ints, list[
     return np.where((places < 0) & (by_entry >= 0) & unnamed[by_entry], by_entry, places), [note]
 
 
+def _numbers_the_bank(file: ResponseFile, size: int) -> bool:
+    """Whether the items are numbers of the bank's rows, beside named ones, which are then the new."""
+    numbers = [int(item) for item in file.items if item.isdecimal()]
+    is_in_order = file.is_wide and len(file.items) == size
+    return 1 < len(numbers) < len(file.items) and min(numbers) >= 1 and max(numbers) <= size and not is_in_order
+
+
 def _by_entry(file: ResponseFile, bank: Bank, layout: Layout) -> Ints:
     """An item's entry is its name if all names are numbers, and otherwise its place among the columns of items."""
     entries = bank.entries or [str(row + 1) for row in range(len(bank.b))]
@@ -77,7 +90,7 @@ def _by_entry(file: ResponseFile, bank: Bank, layout: Layout) -> Ints:
 def _dropped_before_an_item(file: ResponseFile, layout: Layout) -> str | None:
     """A column that the user left out may or may not have had an entry."""
     sheet, items = file.sheet, set(file.items)
-    last = max(place for place, column in enumerate(sheet.columns) if column.name in items)
+    last = max((place for place, column in enumerate(sheet.columns) if column.name in items), default=0)
     others = {*items, file.person_column, *(grouping.variable for grouping in file.groupings)}
     for column in sheet.columns[:last] if layout.items or layout.drop else ():
         scores = sheet.numbers[sheet.cells(column)]

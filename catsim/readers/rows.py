@@ -6,7 +6,8 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeGuard, cast
@@ -34,6 +35,7 @@ _UNREAD = {
     "a database": (".duckdb", ".db", ".sqlite", ".mdb", ".accdb"),
     "a document": (".pdf", ".doc", ".docx", ".rtf", ".html", ".xml"),
 }
+_files_read = ContextVar[list[Path]]("files_read")
 
 
 class Source(NamedTuple):
@@ -56,12 +58,26 @@ def read_rows(path: Path) -> Source:
     text.seek(0)
     if reader := reader_for(sample):
         return numbered(reader(path, ((k, line.rstrip()) for k, line in enumerate(text, 1) if line.strip())))
-    separator = max("\t;,| ", key=lambda mark: _regularity(sample, mark))
+    separator = separator_of(sample)
     if separator == " " or text.encoding == "utf_16" or not path.is_file():
         return Source(_delimited(path, text, separator))
     content = cast(io.BytesIO, text.buffer).getvalue()
     lines = content.count(b"\n", 0, -100) + content[-100:].rstrip(b"\r\n").count(b"\n") + 1
     return Source(_delimited(path, text, separator), None, separator, lines)
+
+
+def separator_of(lines: list[str]) -> str:
+    return max("\t;,| ", key=lambda mark: _regularity(lines, mark))
+
+
+@contextmanager
+def noting_files() -> Iterator[list[Path]]:
+    """A list that fills with the files that are read, such as those that a control file names."""
+    token = _files_read.set(files := [])
+    try:
+        yield files
+    finally:
+        _files_read.reset(token)
 
 
 def numbered(rows: Numbered) -> Source:
@@ -89,6 +105,7 @@ def open_text(path: Path) -> io.TextIOWrapper:
 
 
 def contents(path: Path, most: int = -1) -> bytes:
+    _files_read.get([]).append(path.absolute())
     try:
         if path.stat().st_size > MAX_BYTES:
             raise CatsimError(f"{path}: the limit on a file's size is 2 GB")

@@ -22,7 +22,7 @@ STATUS_HEADINGS = ("st", "stts", "status")
 
 _MAX_ENTRY = 5_000_000
 _DELETED, _ANCHORED_EXTREME = -3, -6
-_HEADER = re.compile(r'[\s;",]*ENTRY"?([ \t,])[ "]*MEASURE\b', re.IGNORECASE)
+HEADER = re.compile(r'[\s;",]*ENTRY"?([ \t,])[ "]*MEASURE\b', re.IGNORECASE)
 _TOUCHING = re.compile(r"(?<=[\d.])(?=-[\d.])")  # a negative number that fills its field follows the last without a gap
 _ANCHOR = re.compile(
     r"\s*(?P<first>\d{1,9})(?:-(?P<last>\d{1,9}))?[ \t]+(?P<measure>[-+−]?[\d.,]+(?:[eE][-+]?\d+)?)"
@@ -52,7 +52,7 @@ def reader_for(sample: list[str]) -> Callable[[Path, Lines], Numbered] | None:
     records = [line for line in filled if not is_comment(line)]
     if is_control(records):
         return controlled
-    if any(_HEADER.match(line) and ";" in filled[0][:2] + line[: line.upper().index("ENTRY")] for line in filled):
+    if any(HEADER.match(line) and ";" in filled[0][:2] + line[: line.upper().index("ENTRY")] for line in filled):
         return _measures
     return fixed_width_reader(records) or (_anchors if _are_anchors(records) else None)
 
@@ -61,7 +61,7 @@ def _measures(path: Path, lines: Lines) -> Numbered:
     """An IFILE or PFILE. Columns differ by version, only NAME can hold spaces, and a row may start with a ;."""
     header: list[str] = []
     for line_number, line in lines:
-        if not header and (match := _HEADER.match(line)):
+        if not header and (match := HEADER.match(line)):
             separator = match[1]
             header = ["ST" if key(name) in STATUS_HEADINGS else name for name in _fields(line, separator, -1)]
             yield line_number, header

@@ -16,7 +16,7 @@ from catsim.readers.sheet import Sheet
 from catsim.readers.winsteps import STATUS_HEADINGS, status_meaning
 
 _ROW = re.compile(r"(?:(?P<entry>\d{1,9})[\s,]+)?(?P<category>\d{1,3})[\s,]+(?P<threshold>[-+]?\d*\.?\d+)")
-_EVERY = 0  # stands for the entry in a file of one rating scale
+EVERY = 0  # stands for the entry in a file of one rating scale
 
 
 def with_steps(items: Sheet, path: Path) -> Sheet:
@@ -25,14 +25,14 @@ def with_steps(items: Sheet, path: Path) -> Sheet:
         raise items.error("a second --bank is an SFILE, so the first must be its IFILE or IAFILE")
     entries, measures = (items.values(column, optional=True).tolist() for column in columns)
     groupings = next((items.strings(column) for column in headed(items, ("g", "grouping"))), ["0"] * len(items))
-    listed = _thresholds(path)
+    listed = read_thresholds(path)
     shared = {group: listed[entry] for entry, group in zip(entries, groupings, strict=True) if entry in listed}
     shared.pop("0", None)  # the grouping of items that have their own
     steps = np.full((len(items), max(map(len, listed.values()))), np.nan)
     status = next(map(items.values, headed(items, STATUS_HEADINGS)), np.ones(len(items)))
     is_unusable = status_meaning(status).unusable
     for row, (entry, group) in enumerate(zip(entries, groupings, strict=True)):
-        thresholds = listed.get(entry) or listed.get(_EVERY) or shared.get(group) or []
+        thresholds = listed.get(entry) or listed.get(EVERY) or shared.get(group) or []
         if not thresholds and not is_unusable[row]:
             raise items.error(f"{path} has no thresholds for entry {entry:g}", row)
         steps[row, : len(thresholds)] = measures[row] + np.array(thresholds)
@@ -42,7 +42,7 @@ def with_steps(items: Sheet, path: Path) -> Sheet:
     return read_sheet(items.path, numbered(chain([(0, header)], rows)))
 
 
-def _thresholds(path: Path) -> dict[float, list[float]]:
+def read_thresholds(path: Path) -> dict[float, list[float]]:
     """By entry. The bottom category has a dummy threshold of 0, which is dropped."""
     found, last = defaultdict[float, list[float]](list), dict[float, int]()
     for line_number, line in enumerate(open_text(path), 1):
@@ -51,7 +51,7 @@ def _thresholds(path: Path) -> dict[float, list[float]]:
             continue
         if not (match := _ROW.fullmatch(text)):
             raise CatsimError(f"{path}, row {line_number}: expected perhaps an entry, then a category and a threshold")
-        entry, category, threshold = int(match["entry"] or _EVERY), int(match["category"]), float(match["threshold"])
+        entry, category, threshold = int(match["entry"] or EVERY), int(match["category"]), float(match["threshold"])
         if (category != last[entry] + 1 if entry in last else threshold != 0) or len(found[entry]) == MAX_CATEGORIES:
             raise CatsimError(
                 f"{path}, row {line_number}: categories must rise by one from the bottom one, whose threshold is 0, "
@@ -59,6 +59,6 @@ def _thresholds(path: Path) -> dict[float, list[float]]:
             )
         last[entry] = category
         found[entry].append(threshold)
-    if not any(len(thresholds) > 1 for thresholds in found.values()) or (_EVERY in found and len(found) > 1):
+    if not any(len(thresholds) > 1 for thresholds in found.values()) or (EVERY in found and len(found) > 1):
         raise CatsimError(f"{path}: an SFILE holds thresholds for one rating scale, or else for entries")
     return {entry: thresholds[1:] for entry, thresholds in found.items()}

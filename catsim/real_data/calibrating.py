@@ -1,10 +1,11 @@
 """`calibrate`: read the files, hand them to the one calibration, and put its result in their names and units."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
@@ -24,6 +25,7 @@ from catsim.readers.inputs import GivenBank, Inputs, read_inputs
 from catsim.readers.layout import Layout
 from catsim.readers.matching import places_in
 from catsim.readers.reading import Given
+from catsim.readers.rows import noting_files
 from catsim.readers.scale import Scale
 from catsim.real_data.ability_kinds import Reading, question_abilities
 from catsim.real_data.bank_doubts import question_direction, question_metric
@@ -64,12 +66,14 @@ def calibrate(
     positive: str | None = None,
     seed: int = 0,
     progress: Progress | None = None,
+    once_read: Callable[[Inputs, calibration.Items, Scale, Metric], None] | None = None,
 ) -> FileCalibration:
     """Calibrate the new items in a file or frame under `model`: rasch, 2pl, 3pl, pcm, gpcm, grm or ggum.
 
     They go on the scale of the `persons` (fixed-person) or of the `bank` (fixed-item), or else on their own (free).
     A `layout` says what the headings do not. The other arguments are the command's options of the same names, with a
-    pair for `eap_prior` (mean, SD), `scale` (origin, unit) and `codes` (lowest, highest).
+    pair for `eap_prior` (mean, SD), `scale` (origin, unit) and `codes` (lowest, highest). `once_read` may refuse the files
+    before any work is spent on them.
     """
     if model not in _NAMES:
         raise CatsimError(f"No model is named {model}. {suggestion(model, _NAMES)}")
@@ -89,8 +93,11 @@ def calibrate(
     reading = Reading.of(persons is not None, abilities, eap_prior, unit_is_stated=scale is not None)
     plan, rules = _under(scenario)
     files: dict[str, Any] = {"persons": persons, "bank": bank, "key": key}
-    inputs = read_inputs(responses, layout, model=model, scale=units, metric=metric or "logistic", **files, **rules)
-    inputs, items = items_in(inputs, model, codes, plan.top_score if plan else 1)
+    with noting_files() as read:
+        inputs = read_inputs(responses, layout, model=model, scale=units, metric=metric or "logistic", **files, **rules)
+    read += [Path(scenario).absolute()] if isinstance(scenario, str | PathLike) else []
+    read += _files_in(plan.model_dump(exclude_defaults=True)) if plan else []
+    inputs, items = items_in(inputs._replace(files=read), model, codes, plan.top_score if plan else 1)
     if is_ggum:
         inputs = with_forms_as_groups(inputs, forms_by)
     else:
@@ -102,6 +109,8 @@ def calibrate(
     }
     chosen |= {"correction": correction, "link": link, "one_cycle": one_cycle, "prior": prior, "forms_by": forms_by}
     settings = _settings(chosen | {"sampling": sampling, "seed": seed})
+    if once_read:
+        once_read(inputs, items, units, metric or "logistic")
 
     question_metric(inputs, items, is_normal=metric == "normal")
 
@@ -139,6 +148,15 @@ def _under(given: "str | PathLike[str] | Scenario | None") -> tuple["Scenario | 
     scenario = given if isinstance(given, Scenario) else load(given)
     wanted = "seconds" if needs_seconds(scenario) else "sittings"
     return scenario, {"wanted": wanted, "judge": partial(valid_cases, scenario=scenario)}
+
+
+def _files_in(settings: Any) -> Iterator[Path]:
+    """Those that a scenario names."""
+    for name, value in settings.items() if isinstance(settings, dict) else enumerate(settings):
+        if name in ("file", "weights") and isinstance(value, str):
+            yield Path(value)
+        elif name != "contents" and isinstance(value, dict | list | tuple):
+            yield from _files_in(value)
 
 
 def _accounted_for(inputs: Inputs, result: calibration.Calibration) -> Inputs:

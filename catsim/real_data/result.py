@@ -18,7 +18,7 @@ from catsim.readers.banks import D, Metric
 from catsim.readers.inputs import Inputs
 from catsim.readers.responses import ResponseFile
 from catsim.readers.scale import Scale
-from catsim.real_data import banking
+from catsim.real_data.banking import saving
 from catsim.real_data.evidence import gather_evidence
 from catsim.real_data.review import Units, notes_on_bank, review
 from catsim.scenario.settings import Scenario
@@ -47,11 +47,11 @@ class FileCalibration:
 
     def save_anchors(self, path: str | PathLike[str]) -> None:
         """Write the difficulties of banked and accepted Rasch items as a Winsteps IAFILE."""
-        banking.save_anchors(self, Path(path))
+        saving.save_anchors(self, Path(path))
 
-    def save_bank(self, path: str | PathLike[str]) -> str:
+    def save_bank(self, path: str | PathLike[str], sfile: str | PathLike[str] | None = None) -> str:
         """Write the bank in its own layout with the accepted items added, or start one. Returns what was done."""
-        return banking.save_bank(self, Path(path))
+        return saving.save_bank(self, [Path(name) for name in (path, sfile) if name])
 
     def save_draws(self, path: str | PathLike[str]) -> None:
         """Write a .npz file for `arviz.convert_to_dataset`."""

@@ -1,0 +1,1 @@
+"""What goes from a calibration into a bank or an anchor file."""
