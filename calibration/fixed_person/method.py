@@ -91,7 +91,7 @@ def with_abilities(
         if (some.model == RASCH).all():
             factor, firth = _stbias(some.size) if settings.correction == "stbias" else 1, settings.correction == "full"
             b, variance, abilities = rasch_difficulties(
-                responses, theta, None if is_exact else se, way.of_person, firth
+                responses.to_items(items.categories == 2), theta, None if is_exact else se, way.of_person, firth
             )
             placed = Items.of("rasch", b=factor * b[new])
             own = factor**2 * variance[new, None, None] * (some.estimated[:, None] & some.estimated[:, :, None])

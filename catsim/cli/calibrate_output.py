@@ -44,8 +44,8 @@ def check_against_inputs(outputs: Outputs, inputs: "Inputs", items: "Items", sca
     """The same, for what only shows once the files have been read."""
     from catsim.real_data.banking.saving import check_bank_output
 
-    for path in filter(None, outputs.values()):
-        check_output(path, inputs.files)
+    for output in filter(None, outputs.values()):
+        check_output(output, inputs.files)
     if (path := outputs["options"]) and not (inputs.file.options and len(inputs.file.options.item)):
         raise CatsimError(f"{path}: {_NOTHING_TO_WRITE['options']}")
     if banks := [path for name in ("bank", "sfile") if (path := outputs.get(name))]:

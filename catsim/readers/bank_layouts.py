@@ -116,9 +116,8 @@ def is_reserved(heading: str) -> bool:
     """Whether some layout would take a column so headed for a part of the items' models."""
     word, marks = word_of(heading), " ".join(_READERS).split()
     known = (*_SLOPE, *_GUESSING, *_DIFFICULTY, *_LESS_SURELY_DIFFICULTY, *marks, "d", "upper", "tau", "cats", "slopez")
-    return (
-        word in known or word.endswith("model") or bool(_PARAMETER.fullmatch(word) or _SECOND_DIMENSION.fullmatch(word))
-    )
+    is_numbered = _PARAMETER.fullmatch(word) or _SECOND_DIMENSION.fullmatch(word)
+    return word in known or word.endswith("model") or bool(is_numbered)
 
 
 def read_parameters(columns: Columns, form: str) -> Parameters:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, get_args
 
@@ -10,8 +11,8 @@ import numpy as np
 from calibration.arrays import Ints
 from calibration.choices import MAX_CATEGORIES, ModelName
 from catsim.errors import CatsimError, listed, suggestion
-from catsim.readers.cells import is_missing, key, number
-from catsim.readers.item_columns import is_background
+from catsim.readers.cells import MOST_CODES, is_missing, key, number
+from catsim.readers.item_columns import is_background, series_of
 from catsim.readers.layout import ITEM, KEY, PERSON
 from catsim.readers.matching import places_by_name
 from catsim.readers.reading import read_sheet
@@ -109,13 +110,15 @@ def keys_in_bank(bank: Sheet) -> list[Entry]:
 def key_in_row(sheet: Sheet, person: str | None, others: Collection[str]) -> tuple[Sheet, Key | None]:
     """A wide file without its row named KEY, and that row. The columns named in `others` hold no items."""
     ids = [sheet.named(person)] if person else [*headed(sheet, PERSON), sheet.columns[0]]
-    rows = (row for column in ids for row in _rows_named_key(sheet, column).tolist())
+    rows = sorted({row for column in ids for row in _rows_named_key(sheet, column).tolist()})
     for row in () if sheet.is_declared else rows:
         columns = [c for c in sheet.columns if c not in ids[: max(len(ids) - 1, 1)] and c.name not in others]
-        cells = {c.name: sheet.texts[sheet.cells(c)[row]] for c in columns if not is_background(c)}
+        cells = {c.name: sheet.strings(c, slice(row, row + 1))[0] for c in _of_options(sheet, columns)}
         cells = {name: text for name, text in cells.items() if not is_missing(text) and key(text) not in KEY}
         if cells and (row == 0 or 2 * sum(math.isnan(number(text)) for text in cells.values()) > len(cells)):
             entries = [_entry(name, written, _place(sheet, row)) for name, written in cells.items()]
+            if row == 0 and rows[1:2] == [1]:
+                raise sheet.error("this is a second key. Write several keys of an item in one cell, as A|C.", 1)
             if len(sheet) == 1:
                 raise sheet.error("there are no responses under the key")
             return sheet.without(np.arange(len(sheet)) == row, "the key"), Key("the key row", entries)
@@ -128,6 +131,13 @@ def key_in_column(sheet: Sheet, column: Column, items: list[str], item_of_row: I
     rows[item_of_row] = np.arange(len(sheet))
     cells = zip(items, sheet.strings(column, rows), rows.tolist(), strict=True)
     return Key(f"the column {column.name}", [_entry(name, text, _place(sheet, row)) for name, text, row in cells])
+
+
+def _of_options(sheet: Sheet, columns: Sequence[Column]) -> list[Column]:
+    """The key's row may have its own total or percent. Short answers are as varied, but named like other items."""
+    columns = [column for column in columns if not is_background(column)]
+    series = Counter(series_of(column.name) for column in columns)
+    return [c for c in columns if series[series_of(c.name)] > 1 or len(sheet.different(c)) <= MOST_CODES]
 
 
 def _rows_named_key(sheet: Sheet, column: Column) -> Ints:

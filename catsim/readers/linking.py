@@ -92,7 +92,7 @@ def _dropped_before_an_item(file: ResponseFile, layout: Layout) -> str | None:
     sheet, items = file.sheet, set(file.items)
     last = max((place for place, column in enumerate(sheet.columns) if column.name in items), default=0)
     others = {*items, file.person_column, *(grouping.variable for grouping in file.groupings)}
-    for column in sheet.columns[:last] if layout.items or layout.drop else ():
+    for column in sheet.columns[:last] if layout.items or layout.drop or file.key else ():
         scores = sheet.numbers[sheet.cells(column)]
         if column.name not in others and np.isin(scores, (0, 1)).any() and len(np.unique(scores)) <= MOST_CODES:
             return column.name

@@ -73,7 +73,7 @@ def separator_of(lines: list[str]) -> str:
 @contextmanager
 def noting_files() -> Iterator[list[Path]]:
     """A list that fills with the files that are read, such as those that a control file names."""
-    token = _files_read.set(files := [])
+    token = _files_read.set(files := list[Path]())
     try:
         yield files
     finally:

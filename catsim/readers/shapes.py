@@ -15,6 +15,7 @@ from catsim.readers.ids import Ids, counts_up, find_person, id_candidates, is_ro
 from catsim.readers.item_columns import IN_A_SERIES, is_background, item_roles, series_of
 from catsim.readers.keys import Key, key_in_column, label_of
 from catsim.readers.layout import CHOICE, ITEM, KEY, OPTION, PERSON, SCORE, Layout
+from catsim.readers.matching import places_by_name
 from catsim.readers.roles import LEFT_OUT, Evidence, Role, decide, first_cells, headed, required
 from catsim.readers.scores import Scores
 from catsim.readers.sheet import Column, Sheet
@@ -119,8 +120,9 @@ def _key_column(sheet: Sheet, free: Sequence[Column], item: Ints, layout: Layout
         return next(iter(keys), None)
     if "score" in layout.columns or any(c in free and c not in keys for c in headed(sheet, set(SCORE) - {"resp"})):
         return None
-    offered = {label for c in headed(sheet, (*CHOICE, *OPTION, "resp")) for label in _labels(sheet, c)}
-    return keys[0] if 2 * len(_labels(sheet, keys[0]) & offered) > min(len(_labels(sheet, keys[0])), 3) else None
+    offered = {label for column in headed(sheet, (*OPTION, "resp")) for label in _labels(sheet, column)}
+    names_options = len(_labels(sheet, keys[0]) & offered) > 2  # unlike the ±1 that gives a rating's direction
+    return keys[0] if names_options or headed(sheet, CHOICE) else None
 
 
 def _labels(sheet: Sheet, column: Column) -> set[str | float]:
@@ -218,10 +220,11 @@ def wide_cells(
     scores = Scores.of(sheet, unnamed, layout, highest)
     stated = [c for c, is_named in zip(sheet.columns, named & ~dropped, strict=True) if is_named and c not in taken]
     entries = others.key.of_items(names) if others.key else [None] * len(names)
-    keyed = [c for c, entry in zip(sheet.columns, entries, strict=True) if entry and c in free and c not in ids]
+    in_key = {name for name, entry in zip(names, entries, strict=True) if entry} - {column.name for column in ids}
+    keyed = [column for column in free if column.name in in_key]
     if others.key and not any(entries):
         raise others.key.unshared(sheet, names)
-    free = [column for column in free if column not in keyed]
+    free = [column for column in free if column.name not in in_key]
     count = None if sheet.is_declared else find_count(scores, [*free, *keyed, *stated, *taken], layout.columns)
     free = [column for column in free if not count or column is not count.column]
     candidates = ids if sheet.is_declared else id_candidates(sheet, _unlike_scores(scores, free, others), others.ids)
@@ -240,10 +243,12 @@ def wide_cells(
         roles += [Role(LEFT_OUT, column, "not named by --items") for column in [*free, *keyed]]
     elif sheet.is_declared:
         roles += [Role("item", column, "the file's format") for column in [*free, *keyed]]
-    elif others.key:
+    elif others.key and any(others.key.written):
         roles += _keyed_roles(keyed, free, others.items)
-    else:
-        roles += item_roles(scores, free, others.items, is_cumulative)
+    else:  # a key that scores nothing only describes its items
+        known = {*others.items, *(column.name.casefold() for column in keyed)}
+        found = item_roles(scores, [*free, *keyed], known, is_cumulative)
+        roles += [role._replace(why="in the key") if role.column.name in in_key else role for role in found]
     chosen = {role.column.name for role in roles if role.name == "item"}
     columns = [column for column in sheet.columns if column.name in chosen]
     has_series = any(role.why == IN_A_SERIES for role in roles)
@@ -262,10 +267,10 @@ def _keyed_roles(keyed: Sequence[Column], others: Sequence[Column], banked: Coll
     """A key lists the items, but for those of the bank. One that is named like them is no less an item without it."""
     series = {series_of(column.name) for column in keyed}
     yield from (Role("item", column, "in the key") for column in keyed)
-    for column in others:
-        if column.name.casefold() in banked:
+    for column, place in zip(others, places_by_name(list(banked), [column.name for column in others]), strict=True):
+        if place >= 0 or column.name.casefold() in banked:
             yield Role("item", column, "in the bank")
-        elif series_of(column.name) in series:
+        elif series_of(column.name) in series or (column.name.isdecimal() and banked):
             yield Role("item", column, IN_A_SERIES)
         else:
             yield Role(LEFT_OUT, column, "not in the key")

@@ -45,7 +45,7 @@ def _uncontrolled(path: Path, lines: Lines) -> _Rows:
 
 def _aligned(records: list[str]) -> re.Pattern[str] | None:
     """Names may hold blanks, and so may responses, if a column of blanks divides the two in every record."""
-    if not all(re.fullmatch(r"[^,;|\t]+", line) for line in records) or not any(map(_RUN.search, records)):
+    if not all(re.fullmatch(r'[^,;|\t"]+', line) for line in records) or not any(map(_RUN.search, records)):
         return None
     width = max(map(len, records))
     start = 1 + max((at for at in range(width) if not any(line[at : at + 1].strip() for line in records)), default=-1)

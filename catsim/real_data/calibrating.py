@@ -72,8 +72,8 @@ def calibrate(
 
     They go on the scale of the `persons` (fixed-person) or of the `bank` (fixed-item), or else on their own (free).
     A `layout` says what the headings do not. The other arguments are the command's options of the same names, with a
-    pair for `eap_prior` (mean, SD), `scale` (origin, unit) and `codes` (lowest, highest). `once_read` may refuse the files
-    before any work is spent on them.
+    pair for `eap_prior` (mean, SD), `scale` (origin, unit) and `codes` (lowest, highest).
+    `once_read` may refuse the files before any work is spent on them.
     """
     if model not in _NAMES:
         raise CatsimError(f"No model is named {model}. {suggestion(model, _NAMES)}")

@@ -17,7 +17,7 @@ _UNTIMED = np.iinfo(np.int32).max  # a response without a time was reached, and 
 
 def needs_seconds(scenario: Scenario) -> bool:
     rules = scenario.validity
-    return bool(rules.min_seconds or (rules.finishers_only and scenario.behaviour.time_limit_minutes))
+    return bool(rules.min_seconds or rules.finishers_only)
 
 
 def valid_cases(file: ResponseFile, is_new: Bools, scenario: Scenario) -> ResponseFile:
@@ -71,10 +71,10 @@ def _require_evidence(file: ResponseFile, conduct: Conduct, scenario: Scenario) 
         )
     if rules.min_seconds and not is_timed:
         raise file.sheet.error(f"validity.min_seconds needs response times. Use --column seconds=NAME, {otherwise}.")
-    if rules.finishers_only and file.is_wide and not (is_timed and scenario.behaviour.time_limit_minutes):
+    if rules.finishers_only and file.is_wide and not is_timed:
         raise file.sheet.error(
-            "a row a person does not show who ran out of time, so validity.finishers_only needs response times and "
-            f"behaviour.time_limit_minutes. Give both, {otherwise}."
+            "a row a person does not show who ran out of time, so validity.finishers_only needs response times. "
+            f"Use --column 'seconds=*_time', {otherwise}."
         )
     if rules.finishers_only and 2 * len(np.unique(conduct.person[~conduct.is_answered])) > len(file.persons) > 20:
         raise file.sheet.error(

@@ -1,9 +1,10 @@
 """The files that a scenario names. What they hold is copied into the scenario, which then stands alone."""
 
+import warnings
 from pathlib import Path
 from typing import Any, Literal
 
-from catsim.errors import CatsimError
+from catsim.errors import CatsimError, CatsimWarning
 from catsim.scenario.sections.fields import MAX_ITEMS, MAX_LOGIT, MAX_SLOPE
 
 # The settings that a file takes the place of.
@@ -103,6 +104,7 @@ def _items(path: Path, section: str, model: Any, metric: Literal["logistic", "no
     names, models, strands = (
         [column[row] for row in kept if column] for column in (bank.labels, bank.model, bank.strands or [])
     )
+    strands = _dealt(path, strands, bank.b[kept].tolist())
     if model and model not in models:
         held = " and ".join(sorted(set(models)))
         raise CatsimError(f"{section}.model: {path.name} holds {held} items, not {model}. Leave the model out.")
@@ -114,6 +116,20 @@ def _items(path: Path, section: str, model: Any, metric: Literal["logistic", "no
     if section == "bank" and strands:
         filled["strands"] = len(set(strands))
     return filled
+
+
+def _dealt(path: Path, strands: list[str], difficulties: list[float]) -> list[str]:
+    """Items that joined a bank without a strand go to the others in turn, in order of difficulty."""
+    from catsim.readers.banks import UNASSIGNED
+
+    names = sorted(set(strands) - {UNASSIGNED})
+    rows = sorted((row for row, name in enumerate(strands) if name == UNASSIGNED), key=difficulties.__getitem__)
+    if not rows or not names:
+        return strands
+    words = f"{path.name}: items whose strand is {UNASSIGNED} ({len(rows):,}) were dealt to the other strands."
+    warnings.warn(words, CatsimWarning, stacklevel=2)
+    dealt = {row: names[turn % len(names)] for turn, row in enumerate(rows)}
+    return [dealt.get(row, name) for row, name in enumerate(strands)]
 
 
 def _statements(path: Path) -> dict[str, Any]:

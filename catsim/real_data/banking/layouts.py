@@ -12,6 +12,7 @@ from catsim.real_data.banking.additions import Addition
 from catsim.real_data.banking.changes import Changes, figure
 
 _TESTDESIGN = {"rasch": "1PL", "2pl": "2PL", "3pl": "3PL", "pcm": "PC", "gpcm": "GPC", "grm": "GR"}
+_MODEL_HEADINGS = ("model", "irtmodel", "itemmodel")
 _IRTQ = {"rasch": "1PLM", "2pl": "2PLM", "3pl": "3PLM", "pcm": "GPCM", "gpcm": "GPCM", "grm": "GRM"}
 
 
@@ -71,28 +72,26 @@ def _old_models(pen: Pen) -> list[str]:
 
 def _plain(pen: Pen) -> None:
     """A bank that takes in a slope or steps for the first time also gets a column that names each item's model."""
-    item, slopes, locations = pen.item, pen.of_role("slope"), pen.of_role("difficulty")
-    if pen.bank.layout == "R ltm":
+    item, layout, slopes, locations = pen.item, pen.bank.layout, pen.of_role("slope"), pen.of_role("difficulty")
+    if layout == "R ltm":
         pen.holds("2pl", "3pl")
-    stem = next((stem for stem in ("step", "b", "cb") if pen.headed(f"{stem}1")), None)
-    has_steps, is_ours = len(item.steps) > 1, pen.bank.layout == "plain"
+    stem = next((stem for stem in ("step", "b", "cb") if pen.headed(f"{stem}1")), "step" if layout == "plain" else "b")
+    has_steps, is_ours = len(item.steps) > 1, layout == "plain"
     needs_model = (has_steps and (slopes or stem != "step")) or (item.has_slope and not slopes and is_ours)
-    if names_model := bool(needs_model or pen.headed("model", "irtmodel", "itemmodel")):
-        pen.put(item.model, "model", [] if pen.headed("model") else _old_models(pen), pen.of_role("model"))
-    if (
-        item.has_slope
-        or (slopes and not (names_model and pen.d != 1))
-        or (not names_model and pen.headed("a", "dscrmn"))
-    ):
+    if needs_model and not pen.headed(*_MODEL_HEADINGS):
+        pen.changes.column("model", _old_models(pen))
+    if models := pen.headed(*_MODEL_HEADINGS):
+        pen.put(item.model, "model", among=models)
+    # A slope of 1 is left to the model's name where the normal metric would make it 0.588.
+    if item.has_slope or ((slopes or pen.headed("dscrmn")) and not (models and pen.d != 1)):
         pen.put(pen.a, "a" if is_ours else "Dscrmn", "" if is_ours else "1", slopes)
     if has_steps or not locations:
-        pen.series(item.steps, "step_" if stem == "step" or (is_ours and not stem) else stem or "b")
-    if locations and (not has_steps or is_ours):
+        pen.series(item.steps, "step_" if stem == "step" else stem)
+    if locations and (is_ours or not has_steps):
         pen.put(item.b, "b", among=locations)
-    if item.c or ((pen.of_role("guessing") or pen.headed("c", "gussng")) and not names_model):
-        pen.put(
-            item.c, "Gussng" if pen.bank.layout == "R ltm" else "c", "0" * (not names_model), pen.of_role("guessing")
-        )
+    guessing = pen.of_role("guessing") or pen.headed("c", "gussng")
+    if item.kind == "3pl" or (guessing and not has_steps and not (models and is_ours)):
+        pen.put(item.c, "Gussng" if layout == "R ltm" else "c", "" if models else "0", guessing)
     if (upper := pen.of_role("upper asymptote")) and not has_steps:
         pen.put(1, "u", among=upper)
 
@@ -112,7 +111,7 @@ def _by_position(pen: Pen) -> None:
     item, is_irtq = pen.item, pen.bank.layout == "irtQ"
     model = item.model if item.kind != "2pl" else "2pl" if item.has_slope else "rasch"
     name, column = (_IRTQ if is_irtq else _TESTDESIGN)[model], pen.changes.sheet.named(pen.of_role("model")[0])
-    if all(map(str.isdecimal, pen.changes.sheet.strings(column))):
+    if pen.changes.sheet.strings(column, slice(1))[0].isdecimal():
         name = str(list(_TESTDESIGN).index(model) + 1)
     pen.put(name, column.name)
     pen.series([*[pen.a] * (is_irtq or item.has_slope), *item.steps, *[item.c] * (model == "3pl")], "par")

@@ -19,15 +19,14 @@ from catsim.real_data.banking.layouts import Pen, write_parameters
 Marks = Mapping[int, Mapping[str, float]]  # for a drifted item's row of the bank's sheet, its new estimates by name
 
 _IDENTITIES = {*ITEM, "name", "id", "label", "entry", *STATUS_HEADINGS}
-_OUR_NAME = {  # of the figures that other programs keep beside an item's values
-    **dict.fromkeys(("bse", "error", "modlse"), "se"),
-    **dict.fromkeys(("count", "n", "cases"), "valid_cases"),
+_WINSTEPS_FIGURES = {
+    **dict.fromkeys(("error", "modlse"), "se"),
     **dict.fromkeys(("ptma", "ptme"), "point_measure"),
     **dict.fromkeys(("inmsq", "inms"), "infit"),
     **dict.fromkeys(("inzstd", "inzst"), "infit_z"),
     **dict.fromkeys(("outmsq", "outms"), "outfit"),
     **dict.fromkeys(("outzstd", "outzst", "outzs"), "outfit_z"),
-    "se": "b_se",
+    "count": "valid_cases",
     "score": "total_score",
 }
 
@@ -35,24 +34,24 @@ _OUR_NAME = {  # of the figures that other programs keep beside an item's values
 def changes_to(bank: Bank, added: Sequence[Addition], marks: Marks, scale: Scale, metric: Metric) -> Changes:
     changes, decimals = Changes(bank.whole), _decimals(scale)
     pens = [Pen(changes, bank, item, metric, decimals) for item in added]
-    for pen in pens:
-        if pen.item.row is not None:  # the values of an extreme or deleted item give way
-            pen.cells |= {
-                r.column.name: "" for r in bank.roles if r.name not in ("item", "entry", "strand", "statistic")
-            }
+    values = [role.column.name for role in bank.roles if role.name not in ("item", "entry", "strand", "statistic")]
+    for pen in (pen for pen in pens if pen.item.row is not None):  # those of an extreme or deleted item give way
+        pen.cells |= dict.fromkeys(values, "")
     for pen in [*pens, *pens]:  # twice, since a column that one item adds may need a cell for another
         write_parameters(pen)
     for pen in pens:
         _identify(pen)
         _add_figures(pen, [*bank.further, *pen.of_role("fit")])
+    first = bank.whole.columns[0]
+    if first.name in bank.further and is_row_numbers(bank.whole, first):
+        for number, cells in enumerate(changes.rows, int(bank.whole.values(first).max()) + 1):
+            cells[first.name] = figure(number)
     strand = next((role.column.name for role in bank.roles if role.name == "strand"), None)
     _add_key_columns(changes, [(pen.cells, pen.item) for pen in pens], list(bank.further), strand)
+    earlier = [heading for heading in bank.further if heading.startswith("new_") and "drifted" in bank.further]
     for row, estimates in marks.items():
         cells = {"drifted": "yes"} | {f"new_{name}": figure(value, decimals) for name, value in estimates.items()}
-        stale = {
-            heading: "" for heading in changes.headings if heading.startswith("new_") and "drifted" in bank.further
-        }
-        changes.row(row).update(stale | {changes.column(heading): text for heading, text in cells.items()})
+        changes.row(row).update(dict.fromkeys(earlier, "") | {changes.column(name): cells[name] for name in cells})
     return changes
 
 
@@ -81,25 +80,20 @@ def _identify(pen: Pen) -> None:
         return
     if entries := pen.of_role("entry"):
         pen.put(item.entry, "entry", among=entries)
-    names, first = pen.of_role("item"), sheet.columns[0]
-    if names or not entries:
-        pen.put(item.name, "item", [] if names else [str(row + 1) for row in range(len(sheet))], names)
-    if first.name not in (*names, *entries) and first.name in pen.bank.further and is_row_numbers(sheet, first):
-        numbered = sum(first.name in row for row in pen.changes.rows)
-        pen.cells[first.name] = figure(sheet.numbers[sheet.cells(first)].max() + numbered + 1)
+    if names := pen.of_role("item"):
+        pen.put(item.name, "item", among=names)
+    elif not entries:
+        pen.put(item.name, "item", [] if pen.headed("item") else [str(row + 1) for row in range(len(sheet))])
 
 
 def _add_figures(pen: Pen, headings: Sequence[str]) -> None:
     """Where the bank has a column for one of the calibration's figures, such as se or infit."""
-    figures, is_winsteps = {key(name): value for name, value in pen.item.figures.items()}, pen.bank.form == "winsteps"
-    for heading in (heading for heading in headings if not pen.cells.get(heading)):
-        word = key(heading)
-        value = figures.get(word) if word not in ("item", "model", "a", "b", "c") else None
-        if value is None and (is_winsteps or word in ("se", "bse")):
-            value = figures.get(
-                key(_OUR_NAME.get(word, "")), figures.get("bse") if _OUR_NAME.get(word) == "se" else None
-            )
-        if value is not None:
+    figures = {key(name): value for name, value in pen.item.figures.items() if name not in ("item", "a", "b", "c")}
+    figures |= dict.fromkeys(("se", "bse"), figures.get("se", figures.get("bse")))
+    if pen.bank.form == "winsteps":
+        figures |= {word: figures.get(key(ours)) for word, ours in _WINSTEPS_FIGURES.items()}
+    for heading in headings:
+        if (value := figures.get(key(heading))) is not None:
             pen.cells[heading] = _text(value, pen.decimals)
 
 
@@ -111,9 +105,8 @@ def _add_key_columns(
     given = list(dict.fromkeys(name for _, item in rows for name, text in item.from_key.items() if text))
     known = {key(name): name for name in further}
     strands = [name for word in STRAND for name in given if key(name) == word]
-    strands = [name for name in strands if strand and key(name) == key(strand)] or [
-        n for n in strands if key(n) not in known
-    ]
+    strands = [name for name in strands if known.get(key(name), strand) == strand]  # and not another of the bank's
+    strands.sort(key=lambda name: key(name) not in known)
     for name in given:
         if strands and name == strands[0]:
             heading = strand = strand or changes.column(name, UNASSIGNED)

@@ -39,9 +39,8 @@ def save_anchors(result: "FileCalibration", path: Path) -> None:
     if (found.items.model != RASCH).any():
         raise CatsimError(f"{path}: an anchor file holds only Rasch items")
     kept = _accepted(result) | (found.held & ~found.drifted)
-    text = anchor_text(
-        result.items["item"], [b if keep else None for b, keep in zip(result.items["b"], kept, strict=True)]
-    )
+    measures = [b if keep else None for b, keep in zip(result.items["b"], kept, strict=True)]
+    text = anchor_text(result.items["item"], measures)
     for row in (row for row, keep in zip(result.items, kept, strict=True) if not keep):
         text += f"; left out ({row['decision'] or 'drifted'}): {' '.join(row['item'].split())}\n"
     with staged(path, result.inputs.files) as draft:
@@ -129,8 +128,8 @@ def _draft(
     inputs: Inputs, changes: Changes, added: Sequence[Addition], paths: Sequence[Path], folder: Path
 ) -> list[Path]:
     drafts = [folder / f"new-bank-{k + 1}{path.suffix.lower()}" for k, path in enumerate(paths)]
-    source, *sfile = inputs.bank_files or [None]
     if _keeps_its_text(inputs, paths[0]):
+        source, *sfile = inputs.bank_files
         assert isinstance(source, Path)
         text = _text_of(inputs, source)
         if is_ggum2004(text):
@@ -176,10 +175,8 @@ def _read_back(inputs: Inputs, drafts: list[Path], added: Sequence[Addition], sc
     old, file = inputs.bank, inputs.file
     failed = f"{old.sheet if old else file.sheet}: the new bank would not read back as it was meant"
     advice = "Give the bank as item, model, a, b, c, step_1 …"
+    model = next((name for name in ("ggum", "grm", "gpcm") if old and name in old.model), None)
     try:
-        model = next(
-            (name for name in ("ggum", "grm", "gpcm") if name in (old.model if old else [added[0].model])), None
-        )
         sheet = read_bank_files(drafts)
         new = read_bank(sheet, inputs.chosen if old else {}, scale, metric=metric, model=model, items=file.items)
         rows = bank_rows(file, new, Layout())[0]
@@ -197,6 +194,5 @@ def _read_back(inputs: Inputs, drafts: list[Path], added: Sequence[Addition], sc
     for name, row in zip(file.items, rows.tolist(), strict=True):
         got, wanted = values(new, row) if row >= 0 else [], meant.get(name, [])
         if len(got) != len(wanted) or not np.allclose(got, wanted, rtol=_AS_WRITTEN, atol=_AS_WRITTEN):
-            raise CatsimError(
-                f"{failed}, since {name} would {'have other values' if got else 'not be found'}. {advice}"
-            )
+            fault = "have other values" if got else "not be found"
+            raise CatsimError(f"{failed}, since {name} would {fault}. {advice}")

@@ -1,6 +1,7 @@
 """Writing a changed table: into the very text that it came in, or afresh as CSV, TSV, a workbook or Parquet."""
 
 import re
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -76,7 +77,7 @@ def _guarded(cell: str) -> str:
     return f"'{cell}" if cell.startswith(tuple("-=+@\t\r")) and number(cell) != number(cell) else cell
 
 
-def _typed(cells: list[str], is_numeric: bool) -> list[str | None] | list[float | None]:
+def _typed(cells: list[str], is_numeric: bool) -> Sequence[str | float | None]:
     """A code such as 007 or 1.10 stays text."""
     filled = [cell for cell in cells if not is_missing(cell)]
     if filled and all(number(cell) == number(cell) for cell in filled):
