@@ -5,6 +5,6 @@ import sys
 
 from measure import HERE
 
-for name in ("simulation", "rasch", "models", "ggum", "features"):
+for name in ("simulation", "rasch", "models", "extracts", "ggum", "features"):
     print(f"== {name}", flush=True)
     subprocess.run([sys.executable, HERE / f"{name}.py"], check=True)

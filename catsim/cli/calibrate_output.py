@@ -53,17 +53,17 @@ def check_against_inputs(outputs: Outputs, inputs: "Inputs", items: "Items", sca
 
 
 def write_results(result: "FileCalibration", outputs: Outputs, format: Format) -> None:
-    """The items come first, so that no later failure can lose them."""
+    """The items come first, so that no later failure can lose them. Anchors and banks may be refused, so come last."""
     from catsim.real_data.notes import WARNINGS
     from catsim.real_data.review import not_accepted, summary
 
     say_reading(result.reading)
-    if (path := outputs["items"]) and _is_anchor_file(path, format):
-        result.save_anchors(path)
-    elif path or format is not Format.table:
+    anchors = path if (path := outputs["items"]) and _is_anchor_file(path, format) else None
+    if (path and not anchors) or format is not Format.table:
         emit(result.items, format, path)
     else:
-        show_table(_brief(result.items), decimals=2)
+        if not anchors:
+            show_table(_brief(result.items), decimals=2)
         if len(reasons := not_accepted(result.items, result.doubted)):
             show()
             show_table(reasons, wrap=True)
@@ -87,8 +87,9 @@ def write_results(result: "FileCalibration", outputs: Outputs, format: Format) -
         catsim.report(result, path)
     if path := outputs.get("bank"):
         say(result.save_bank(path, outputs.get("sfile")))
-    if (path := outputs["items"]) and _is_anchor_file(path, format):
-        say(f"{path} leaves out new items that were not accepted, and drifted ones.")
+    if anchors:
+        result.save_anchors(anchors)
+        say("The anchors leave out drifted items, and new ones that were not accepted.")
     if any(outputs.values()):
         say(f"Wrote {', '.join(str(path) for path in outputs.values() if path)}")
 

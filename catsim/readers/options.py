@@ -146,7 +146,7 @@ def _refuse_keys_of_no_option(
 def _refuse_codes(cells: Cells, points: Sequence[dict[Label, int]], choices: _Choices) -> None:
     """Beside options A to D, or 1 to 4, a 9 or an X is a code. It would count as a wrong answer, perhaps unseen."""
     simple = [j for j, earned in enumerate(points) if earned and all(len(_shown(label)) == 1 for label in earned)]
-    simple = [j for j in simple if len(choices.times[j]) <= MOST_CODES]
+    simple = [j for j in simple if len(choices.times[j]) <= MOST_CODES and choices.times[j].keys() - {0, 1, OMITTED}]
     marks = {_shown(label) for j in simple for label in choices.times[j]}
     run = {_shown(label) for earned in points for label in earned if len(_shown(label)) == 1}
     while more := {mark for mark in marks - run if any(_are_neighbours(mark, other) for other in run)}:

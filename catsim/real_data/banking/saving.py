@@ -39,6 +39,8 @@ def save_anchors(result: "FileCalibration", path: Path) -> None:
     if (found.items.model != RASCH).any():
         raise CatsimError(f"{path}: an anchor file holds only Rasch items")
     kept = _accepted(result) | (found.held & ~found.drifted)
+    if not kept.any():
+        raise CatsimError(f"{path}: no item was accepted, so there are no anchors to write")
     measures = [b if keep else None for b, keep in zip(result.items["b"], kept, strict=True)]
     text = anchor_text(result.items["item"], measures)
     for row in (row for row, keep in zip(result.items, kept, strict=True) if not keep):

@@ -208,7 +208,8 @@ def test_entries_do_not_slide_when_an_item_is_dropped(save):
 
 
 def test_our_anchors_link_by_name_in_any_order(save, tmp_path):
-    first = catsim.calibrate_rasch(save(ANSWERS, "a.csv"))
+    patterns = ["1,0,0", "0,1,0", "0,0,1", "1,1,0", "1,0,1", "0,1,1", *["0,0,0", "1,1,1"] * 2, "1,0,0"]
+    first = catsim.calibrate_rasch(save("\n".join(["q1,q2,q3", *patterns * 20]), "a.csv"))
     first.save_anchors(tmp_path / "x.anc")
     b = dict(zip(first.items["item"], first.items["b"], strict=True))
     again = held(save(ANSWERS.replace("q1,q2,q3", "q7,q1,q2"), "b.csv"), tmp_path / "x.anc")
