@@ -51,8 +51,8 @@ def calibrate(scenario: Scenario, cases: Cases, state: State, due: Ints, seed: i
         return Calibrated(result, items, len(due), {})
     if not scenario.calibration.multi_group:
         result = replace(result, dif=dif_by_variable(responses, result.items, result.abilities, cases.group))
-    matched = matched_dif(scenario.screens, responses, result, cases.group)
-    return Calibrated(result, items, len(due), screen(scenario.screens, result, matched))
+    matched = matched_dif(scenario.screens.limits, responses, result, cases.group)
+    return Calibrated(result, items, len(due), screen(scenario.screens.limits, result, matched))
 
 
 def _settings(scenario: Scenario, seed: int) -> Settings:

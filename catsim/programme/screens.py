@@ -6,11 +6,11 @@ import numpy as np
 
 from calibration import Calibration, Responses
 from calibration.arrays import Bools, Ints
+from calibration.limits import Limits
 from calibration.mantel_haenszel import mantel_haenszel
 from calibration.models import RASCH
 from calibration.rest_abilities import reliability, rest_abilities
 from calibration.result import Dif
-from catsim.scenario.sections.screening import Screens
 from catsim.tables.columns import Columns
 
 _AT_OR_WORSE = {"B": ["B", "C"], "C": ["C"], "none": []}
@@ -29,7 +29,7 @@ class Failures(NamedTuple):
     dif: Bools  # items × the groups that were compared
 
 
-def matched_dif(rules: Screens, responses: Responses, result: Calibration, group: Ints) -> Dif | None:
+def matched_dif(rules: Limits, responses: Responses, result: Calibration, group: Ints) -> Dif | None:
     """Mantel-Haenszel's DIF of the new items, if the screens have a use for it."""
     if rules.dif_class == "none" or not result.dif or not len((new := responses.to_items(~result.held)).score):
         return None
@@ -50,7 +50,7 @@ def is_flat(result: Calibration, share: float, z: float) -> Bools:
         return np.asarray((slope < share * sound) & (result.fit.slope_z * (sound - slope) / (1 - slope) < z))
 
 
-def failures(rules: Screens, result: Calibration, matched: Dif | None) -> Failures:
+def failures(rules: Limits, result: Calibration, matched: Dif | None) -> Failures:
     """DIF goes by the `matched` groups, since the model takes a steep item for easier in the abler group.
 
     The model's class stands in where there is no finite odds ratio.
@@ -70,7 +70,7 @@ def failures(rules: Screens, result: Calibration, matched: Dif | None) -> Failur
     )
 
 
-def screen(rules: Screens, result: Calibration, matched: Dif | None) -> Columns:
+def screen(rules: Limits, result: Calibration, matched: Dif | None) -> Columns:
     """Columns of the item_fit table, with a row for each item."""
     fails, dif = failures(rules, result, matched), result.dif
     failed: Columns = {

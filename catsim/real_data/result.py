@@ -5,7 +5,7 @@ from html import escape
 from itertools import compress
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,9 +21,11 @@ from catsim.readers.scale import Scale
 from catsim.real_data.banking import saving
 from catsim.real_data.evidence import gather_evidence
 from catsim.real_data.review import Units, notes_on_bank, review
-from catsim.scenario.settings import Scenario
 from catsim.tables.staging import staged
 from catsim.tables.table import Table
+
+if TYPE_CHECKING:
+    from catsim.scenario import Scenario
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def tabulate(
     scale: Scale,
     metric: Metric,
     notes: list[str],
-    scenario: Scenario | None = None,
+    scenario: "Scenario | None",
 ) -> FileCalibration:
     file, shown = inputs.file, result.rescaled(scale.unit, scale.origin)
     estimates = dict(shown.estimates)

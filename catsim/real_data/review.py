@@ -5,22 +5,23 @@ Only the screens reject, as in a simulation. Any other doubt, or a goal that is 
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from calibration import Calibration
 from calibration.arrays import Bools
+from calibration.limits import Limits
 from calibration.models import GGUM
 from catsim.errors import counted
 from catsim.programme.screens import Failures, failures, is_flat, screen
 from catsim.readers.scale import Scale
 from catsim.real_data.evidence import Evidence, Said
 from catsim.real_data.notes import is_split
-from catsim.scenario.cases_needed import max_cases
-from catsim.scenario.sections.screening import Screens
-from catsim.scenario.settings import Scenario
 from catsim.tables.table import Table
+
+if TYPE_CHECKING:
+    from catsim.scenario import Scenario
 
 DECISIONS = ACCEPT, REVIEW, REJECT = "accept", "review", "reject"
 
@@ -51,8 +52,8 @@ class Review(NamedTuple):
     doubted: Bools  # for more than a want of cases, or a fault of the whole calibration
 
 
-def review(result: Calibration, is_new: Bools, evidence: Evidence, scenario: Scenario | None, units: Units) -> Review:
-    rules = (scenario and scenario.screens) or Screens()
+def review(result: Calibration, is_new: Bools, evidence: Evidence, scenario: "Scenario | None", units: Units) -> Review:
+    rules = scenario.screens.limits if scenario and scenario.screens else Limits()
     short = _short_of_goal(result, scenario, units.scale)
     if (result.items.model == GGUM).any():  # screens are for items that measure an ability
         doubts, rejected = [*_of_statements(result, rules)], np.zeros(len(is_new), bool)
@@ -114,13 +115,15 @@ def _among(said: Said, items: int) -> Bools:
     return np.isin(np.arange(items), list(said))
 
 
-def _short_of_goal(result: Calibration, scenario: Scenario | None, scale: Scale) -> Said:
+def _short_of_goal(result: Calibration, scenario: "Scenario | None", scale: Scale) -> Said:
     """As in a simulation, the goal is the last threshold; or the first, and the target SE or else `max_cases`."""
     cases, goal = result.valid_cases, scenario and scenario.calibration
     short = _each(result.flags.get("few cases", cases == 0), "It has too few cases to judge it by: {n:,}.", n=cases)
     if scenario and goal and (goal.valid_cases or goal.target_se):
         short = {}
         if goal.target_se:
+            from catsim.scenario.cases_needed import max_cases  # only those who give a scenario wait for its schema
+
             short |= _each(
                 ~(result.se <= goal.target_se) & (cases < max_cases(scenario)),
                 "It needs more cases: its SE is {se:.3f}, and the target is {target:.3g}.",
@@ -132,7 +135,7 @@ def _short_of_goal(result: Calibration, scenario: Scenario | None, scale: Scale)
     return short | _each(cases == 0, "It has no valid cases.")
 
 
-def _surely_fails(result: Calibration, rules: Screens, fails: Failures) -> Bools:
+def _surely_fails(result: Calibration, rules: Limits, fails: Failures) -> Bools:
     """The items that more cases would not save."""
     (low, high), margin = rules.difficulty, _SURE_Z * result.se
     sure = result.flags["negative correlation"] | fails.curve | (fails.slope & is_flat(result, 1, -_SURE_Z))
@@ -142,7 +145,7 @@ def _surely_fails(result: Calibration, rules: Screens, fails: Failures) -> Bools
     return np.asarray(sure)
 
 
-def _of_discrimination(result: Calibration, rules: Screens, fails: Failures, d: float) -> Said:
+def _of_discrimination(result: Calibration, rules: Limits, fails: Failures, d: float) -> Said:
     """These faults go together, so an item gets only the last that applies, which is the most telling."""
     fit, weak = result.fit, "It discriminates poorly: "
     assert fit
@@ -181,7 +184,7 @@ def _of_discrimination(result: Calibration, rules: Screens, fails: Failures, d: 
     )
 
 
-def _of_difficulty(result: Calibration, rules: Screens, fails: Failures, scale: Scale) -> Said:
+def _of_difficulty(result: Calibration, rules: Limits, fails: Failures, scale: Scale) -> Said:
     """The difficulty of an item that does not discriminate means nothing, and goes unsaid."""
     b, (low, high) = scale.from_logits(result.b), scale.from_logits(np.array(rules.difficulty))
     return _each(
@@ -208,7 +211,7 @@ def _of_dif(fails: Failures, table: Table | None) -> Iterator[Said]:
         yield said
 
 
-def _of_statements(result: Calibration, rules: Screens) -> Iterator[Said]:
+def _of_statements(result: Calibration, rules: Limits) -> Iterator[Said]:
     fit, alpha = result.fit, result.items.a
     assert fit
     yield _each(

@@ -4,7 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from calibration.limits import Limits
 from catsim.scenario.sections.fields import Logit, Number, Rate, Section
+
+_DEFAULT = Limits()
 
 
 class Flaws(Section):
@@ -22,16 +25,20 @@ class Flaws(Section):
 
 
 class Screens(Section):
-    min_slope_z: Annotated[Number, Field(ge=-100, le=0)] = -1.9
-    min_slope: Annotated[Number, Field(ge=0, le=1)] = 0.8  # or else enough cases would reject half of any real pool
-    min_discrimination: Annotated[Number, Field(ge=0, le=10)] = 0.5  # by trial: see docs/living.md
-    max_mean_square: Annotated[Number, Field(ge=1, le=100)] | None = None
-    min_point_measure: Annotated[Number, Field(ge=-1, le=1)] = -0.1
-    difficulty: tuple[Logit, Logit] = (-5.0, 5.0)
-    dif_class: Literal["B", "C", "none"] = "C"
+    min_slope_z: Annotated[Number, Field(ge=-100, le=0)] = _DEFAULT.min_slope_z
+    min_slope: Annotated[Number, Field(ge=0, le=1)] = _DEFAULT.min_slope
+    min_discrimination: Annotated[Number, Field(ge=0, le=10)] = _DEFAULT.min_discrimination
+    max_mean_square: Annotated[Number, Field(ge=1, le=100)] | None = _DEFAULT.max_mean_square
+    min_point_measure: Annotated[Number, Field(ge=-1, le=1)] = _DEFAULT.min_point_measure
+    difficulty: tuple[Logit, Logit] = _DEFAULT.difficulty
+    dif_class: Literal["B", "C", "none"] = _DEFAULT.dif_class
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.difficulty[0] >= self.difficulty[1]:
             raise ValueError("give difficulty's lower end first")
         return self
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(**dict(self))
