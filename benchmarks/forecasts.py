@@ -48,7 +48,7 @@ class Outcome(NamedTuple):
 def design(number: int) -> tuple[dict[str, Any], dict[str, Any], list[str]]:
     """A scenario's settings, the changes that make reality differ from it, and the kinds of design that it is."""
     rng, model = np.random.default_rng(number), MODELS[number % len(MODELS)]
-    by_se = model != "ggum" and rng.random() < 0.55
+    by_se = model != "ggum" and rng.random() < 0.5
     seeding = str(rng.choice(["random", "balanced", "weighted", *["precision"] * by_se]))
     slots, length, cases = int(rng.integers(4, 9)), int(rng.integers(15, 26)), int(rng.integers(100, 250))
     plan: dict[str, Any] = {
@@ -56,7 +56,7 @@ def design(number: int) -> tuple[dict[str, Any], dict[str, Any], list[str]]:
         "population": {"sd": rng.uniform(0.7, 1.1)},
         "bank": {"size": 100, "difficulty": {"sd": 1.3}, "categories": 3},
         "test": {"min_items": length, "max_items": length, "cut_score": 0, "randomesque": 3},
-        "field_test": {"size": int(slots * rng.uniform(3, 6)), "per_examinee": slots, "seeding": seeding},
+        "field_test": {"size": int(slots * rng.uniform(3, 5)), "per_examinee": slots, "seeding": seeding},
         "operations": {"arrivals_per_day": rng.uniform(15, 50)},
         "calibration": {"target_se": TARGETS[model] * rng.uniform(0.8, 1.1)} if by_se else {"valid_cases": cases},
         "field_test.reweight_every_days": 7 if seeding == "weighted" else None,
@@ -100,7 +100,7 @@ def trial(number: int, folder: Path) -> Outcome | None:
     (plan, changes, kinds), rng = design(number), np.random.default_rng([number, 1])
     scenario = catsim.load(SCENARIOS / "seed150.toml", plan)
     if scenario.calibration.target_se and scenario.bank and {"rasch", "pcm"}.isdisjoint(scenario.bank.shares):
-        scenario = catsim.load(scenario, {"calibration.max_cases": 600})
+        scenario = catsim.load(scenario, {"calibration.max_cases": 500})
     real = catsim.load(scenario, changes)
     usual = evaluate(real, 1)["examinees"] or 0
     cut = int(usual * rng.uniform(0.25, 0.75) * (0.6 if real.rolling else 1))

@@ -48,10 +48,10 @@ def _of_arrivals(scenario: Scenario, flow: Flow) -> Iterator[tuple[str, str]]:
         yield "start", f"The first sitting was on {seen.start}; the scenario opens on {planned.start}."
     rate = seen.arrivals_per_day
     if scenario.repeaters and not flow.expects_repeaters:  # the scenario's rate is of new people
-        rate *= max(1 - flow.is_repeat[flow.recent].mean(), 1e-3)
+        rate *= max(np.mean(flow.attempt[flow.recent] == 1), 1e-3)
     if _differs(np.log(rate), np.log(planned.arrivals_per_day), flow.rate_error, 0.05):
         words = f"Lately {rate:,.{int(rate < 20)}f} new examinees have come a day"
-        yield "arrivals", f"{words}; the scenario has {planned.arrivals_per_day:,g}."
+        yield "arrivals", f"{words}; the scenario has {round(planned.arrivals_per_day, 1):,g}."
     shares, planned_shares = (np.divide(days, sum(days)) for days in (seen.weekdays, planned.weekdays))
     if np.abs(shares - planned_shares).max() > 0.02:
         day = int(np.abs(shares - planned_shares).argmax())
@@ -69,7 +69,7 @@ def _of_sittings(scenario: Scenario, found: FileCalibration, flow: Flow) -> Iter
     if _differs(given.mean(), slots, given.std() / np.sqrt(len(given)), 0.03 * slots):
         yield "slots", f"A sitting has had {given.mean():.1f} new items on average; the scenario has {slots}."
     # The scenario's own share comes from a trial run of first attempts.
-    first = (cases.given > 0) & ~flow.is_repeat
+    first = (cases.given > 0) & (flow.attempt == 1)
     if not first.any():
         return
     invalid, planned, variance = (cases.by_sitting()[first] / cases.given[first]), 0.0, 0.0

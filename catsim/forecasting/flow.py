@@ -16,22 +16,21 @@ from catsim.scenario.feasibility import capacity
 from catsim.scenario.sections.fields import MAX_YEARS
 from catsim.scenario.sections.operations import Operations
 
-# The rate of arrivals is that of the last four weeks, or of as many more days as hold this many sittings.
+# Arrivals and valid cases are those of the last four weeks, or of as many more days as hold this many sittings.
 _RECENT_DAYS, _RECENT_SITTINGS = 28, 400
-_FOR_VALIDITY = 2000  # the latest sittings, whose valid cases stand for those to come
 _ONE_DAY_ERROR = 0.3  # of a rate that no whole day has shown; it fades as the days make up a week
 _EPOCH = date(1970, 1, 1)
 
 
 class Flow(NamedTuple):
-    """Days count from 1970, and `day`, `is_repeat` and `recent` have an entry a sitting."""
+    """Days count from 1970, and `day`, `attempt` and `recent` have an entry a sitting."""
 
     operations: Operations  # the scenario's, with the start, the rate and the weekdays that the data show
     rate_error: float  # the SD of its log
     is_dated: bool  # if not, sittings are dated by the scenario's calendar
     day: Ints
     now: int
-    is_repeat: Bools
+    attempt: Ints  # from 1
     expects_repeaters: bool  # more than the data show yet. They then come on top of the rate.
     recent: Bools
     slots: int
@@ -61,7 +60,8 @@ class Flow(NamedTuple):
             rate = operations.arrivals_per_day * arrived.sum() / max(np.count_nonzero(~is_repeat), 1)
             operations, error, now = changed(operations, arrivals_per_day=rate), 0.0, int(times[-1])
 
-        recent = arrived & (day >= np.sort(day[arrived])[-_FOR_VALIDITY:][0]) if is_dated else arrived
+        since = min(np.sort(day[arrived])[-_RECENT_SITTINGS:][0], day.max() - _RECENT_DAYS)
+        recent = arrived & (day >= since) if is_dated else arrived
         slots = max(int(np.quantile(cases.given[recent], 0.99, method="higher")), 1)
         if scenario.rolling and scenario.rolling.promote:  # items that have joined the bank since look new too
             slots = min(slots, scenario.field_test.per_examinee)
@@ -69,7 +69,9 @@ class Flow(NamedTuple):
         if not valid[1:].any():
             raise found.file.sheet.error(f"none of its last {valid[0]:,} sittings gave a new item a valid case")
         operations = changed(operations, examinees=None, end=day_of(now // DAY + 365 * MAX_YEARS))
-        return cls(operations, error, is_dated, day, now, is_repeat, expects, recent, slots, valid)
+        return cls(
+            operations, error, is_dated, day, now, _attempts(found, day, is_repeat), expects, recent, slots, valid
+        )
 
     @property
     def valid_share(self) -> float:
@@ -92,6 +94,16 @@ def _days(found: FileCalibration, dates: np.ndarray) -> Ints:
                 f"{person} sat on {day_of(end)}, over a year from anybody else. Check that date."
             )
     return np.asarray(day)
+
+
+def _attempts(found: FileCalibration, day: Ints, is_repeat: Bools) -> Ints:
+    """Each person's sittings are counted in order of date. A repeat is at least the second."""
+    if not is_repeat.any():
+        return np.ones(len(day), int)
+    person = np.unique(found.file.persons, return_inverse=True)[1]
+    order = np.lexsort((day, person))
+    earlier = (np.arange(len(day)) - np.searchsorted(person[order], person[order]))[np.argsort(order)]
+    return np.asarray(1 + np.maximum(earlier, is_repeat))
 
 
 def _expects_repeaters(scenario: Scenario, day: Ints, is_repeat: Bools) -> bool:

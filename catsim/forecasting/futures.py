@@ -16,7 +16,7 @@ from calibration.arrays import Bools, Floats, Ints
 from calibration.progress import Progress, silent
 from catsim.exam.clock import DAY
 from catsim.exam.pools import Pools
-from catsim.exam.population import ATTEMPT
+from catsim.exam.population import ATTEMPT, draw_people
 from catsim.exam.sitting import Sitting
 from catsim.exam.streams import Purpose, Streams
 from catsim.forecasting.beliefs import Beliefs
@@ -84,7 +84,7 @@ class Forecaster:
             scenario = changed(scenario, population=Population(groups=groups))
         elif scenario.test:
             scenario = changed(scenario, population=self.people.population(rng))
-        state.repeaters = self._waiting(rng)
+        state.repeaters = self._waiting(scenario, streams, rng)
 
         first, size = self.planned.bank_size, state.banked.size
         new = self.beliefs.draw(rng) if self.beliefs else Items.of("rasch", b=np.zeros(size - first))
@@ -97,18 +97,20 @@ class Forecaster:
             programme.seeding = FormSeeding(streams.key(Purpose.SEEDING), self.forms[0])
         return programme.wait_for(self.awaited, Calendar(self.scenario.operations), rng)
 
-    def _waiting(self, rng: np.random.Generator) -> list[tuple[int, int]]:
-        """Those who failed and will come back, as in `State.repeaters`."""
-        repeaters, test, flow, people = self.scenario.repeaters, self.scenario.test, self.flow, self.people
+    def _waiting(self, scenario: Scenario, streams: Streams, rng: np.random.Generator) -> list[tuple[int, int]]:
+        """Those who failed and will come back, as in `State.repeaters`. Each is played by somebody of their rank."""
+        repeaters, test, flow = scenario.repeaters, scenario.test, self.flow
         if not (repeaters and test) or test.cut_score is None:
             return []
-        failed = people.mean < test.cut_score
-        chance = repeaters.share * np.where(people.counted, failed, failed[people.counted].mean())
-        hours = self.scenario.operations.hours
-        back = ((flow.day + repeaters.wait_days + rng.uniform(*hours, len(failed)) / 24) * DAY).astype(np.int64)
-        attempts = 1 + flow.is_repeat
-        who = np.flatnonzero((back > flow.now) & (attempts < repeaters.max_attempts) & (rng.random(len(back)) < chance))
-        return sorted(zip(back[who].tolist(), (ATTEMPT * attempts[who] + ATTEMPT // 2 + who).tolist(), strict=True))
+        hour = rng.uniform(*scenario.operations.hours, len(flow.day))
+        back = ((flow.day + repeaters.wait_days + hour / 24) * DAY).astype(np.int64)
+        theta = self.people.theta
+        theta = np.where(np.isnan(theta), rng.choice(theta[~np.isnan(theta)], len(theta)), theta)
+        ids = ATTEMPT // 2 + np.arange(len(theta))  # beyond any new person's
+        ids = ids[np.argsort(draw_people(scenario, streams, ids).true_theta)][np.argsort(np.argsort(theta))]
+        may = (back > flow.now) & (theta < test.cut_score) & (flow.attempt < repeaters.max_attempts)
+        will = may & (rng.random(len(back)) < repeaters.share)
+        return sorted(zip(back[will].tolist(), (ids + ATTEMPT * flow.attempt)[will].tolist(), strict=True))
 
 
 def quantile(figures: Floats, level: float, alike: Floats | None = None) -> Floats:

@@ -18,6 +18,7 @@ class People(NamedTuple):
     """An entry a sitting, in logits. `mean` and `variance` are of its posterior."""
 
     counted: Bools  # it has an ability, and a valid case
+    theta: Floats  # its own estimate, or NaN
     mean: Floats
     variance: Floats
     likelihoods: tuple[Floats, Floats] | None  # the centre and SD of each, from the scored test alone
@@ -26,16 +27,17 @@ class People(NamedTuple):
     def of(cls, found: FileCalibration, needs_likelihoods: bool) -> "People":
         result, responses, is_new = found.calibration, found.file.responses, found.inputs.bank_row < 0
         counted, given = responses.to_items(is_new).by_person > 0, result.given
+        theta = given.theta if given else result.abilities.mean
         if given is None and needs_likelihoods:
             counted &= responses.to_items(~is_new).by_person > 0
             bank = result.items.unknown(is_new)
             given, _ = scored_on_bank(responses.of_persons(counted), bank, None, Settings(forms_by="responses"))
         if given is None:
-            return cls(counted, result.abilities.mean, result.abilities.variance, None)
+            return cls(counted, theta, result.abilities.mean, result.abilities.variance, None)
         counted &= ~np.isnan(given.theta)
         centre, sd = given.normal_likelihoods(counted)
         sd = np.maximum(sd, _LEAST_SD)
-        return cls(counted, *_posteriors(centre, sd**2, counted), (centre, sd))
+        return cls(counted, theta, *_posteriors(centre, sd**2, counted), (centre, sd))
 
     @property
     def moments(self) -> tuple[float, float]:
