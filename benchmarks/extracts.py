@@ -13,7 +13,7 @@ RULES = "\n[repeaters]\n[validity]\nfirst_attempts_only = true\nmin_seconds = 3\
 
 def write_files(folder: Path, responses: int) -> None:
     """Each person has one item from each block of eight. Draws are hashes, so that the files are always the same."""
-    connection = duckdb.connect()
+    connection = duckdb.connect().execute("SET enable_progress_bar = false")
     connection.execute(
         f"""CREATE MACRO uniform(a, b) AS (hash(a * 1000 + b) % 1000003 + 0.5) / 1000003;
         CREATE MACRO logistic(a, b) AS ln(uniform(a, b) / (1 - uniform(a, b)));

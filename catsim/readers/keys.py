@@ -113,12 +113,12 @@ def key_in_row(sheet: Sheet, person: str | None, others: Collection[str]) -> tup
     rows = sorted({row for column in ids for row in _rows_named_key(sheet, column).tolist()})
     for row in () if sheet.is_declared else rows:
         columns = [c for c in sheet.columns if c not in ids[: max(len(ids) - 1, 1)] and c.name not in others]
-        cells = {c.name: sheet.strings(c, slice(row, row + 1))[0] for c in _of_options(sheet, columns)}
-        cells = {name: text for name, text in cells.items() if not is_missing(text) and key(text) not in KEY}
+        cells = _keys_in_row(sheet, row, columns)
         if cells and (row == 0 or 2 * sum(math.isnan(number(text)) for text in cells.values()) > len(cells)):
             entries = [_entry(name, written, _place(sheet, row)) for name, written in cells.items()]
-            if row == 0 and rows[1:2] == [1]:
-                raise sheet.error("this is a second key. Write several keys of an item in one cell, as A|C.", 1)
+            for other in rows[rows.index(row) + 1 :]:
+                if any(sheet.cells(column)[other] == sheet.cells(column)[row] for column in ids[:-1] or ids):
+                    raise sheet.error("this is a second key. Write an item's keys in one cell, as A|C.", other)
             if len(sheet) == 1:
                 raise sheet.error("there are no responses under the key")
             return sheet.without(np.arange(len(sheet)) == row, "the key"), Key("the key row", entries)
@@ -133,11 +133,18 @@ def key_in_column(sheet: Sheet, column: Column, items: list[str], item_of_row: I
     return Key(f"the column {column.name}", [_entry(name, text, _place(sheet, row)) for name, text, row in cells])
 
 
-def _of_options(sheet: Sheet, columns: Sequence[Column]) -> list[Column]:
-    """The key's row may have its own total or percent. Short answers are as varied, but named like other items."""
-    columns = [column for column in columns if not is_background(column)]
-    series = Counter(series_of(column.name) for column in columns)
-    return [c for c in columns if series[series_of(c.name)] > 1 or len(sheet.different(c)) <= MOST_CODES]
+def _keys_in_row(sheet: Sheet, row: int, columns: Sequence[Column]) -> dict[str, str]:
+    """The row may also have a total or a remark, so a column outside any series must hold a few options."""
+    cells = {column: sheet.strings(column, slice(row, row + 1))[0] for column in columns if not is_background(column)}
+    cells = {column: text for column, text in cells.items() if not is_missing(text) and key(text) not in KEY}
+    series = Counter(series_of(column.name) for column in cells)
+    keys = {label_of(part.partition("=")[0]) for text in cells.values() for part in text.split("|")}
+
+    def holds_options(column: Column) -> bool:
+        chosen = set(map(label_of, filter(None, sheet.texts_of(np.unique(np.delete(sheet.cells(column), row))))))
+        return 1 + (len(sheet) > MOST_CODES) <= len(chosen) <= MOST_CODES and bool(chosen & keys)
+
+    return {c.name: text for c, text in cells.items() if series[series_of(c.name)] > 1 or holds_options(c)}
 
 
 def _rows_named_key(sheet: Sheet, column: Column) -> Ints:

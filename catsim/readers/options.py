@@ -89,7 +89,8 @@ def _choices(cells: Cells) -> _Choices:
 def _points(entries: Sequence[Entry | None], choices: _Choices) -> list[dict[Label, int]]:
     """What each item's options earn; nothing for an item that has been scored, though it has a key.
 
-    That shows where its cells are the key's points, and the key is a word; or where all keyed cells are such points.
+    That shows where its cells are points, and could not be its options: the key is a word, or they include a 0 that is
+    no item's key, or no keyed item has any other cells.
     """
     points = [entry.points if entry else {} for entry in entries]
     are_scores = [
@@ -99,10 +100,13 @@ def _points(entries: Sequence[Entry | None], choices: _Choices) -> list[dict[Lab
     keyed = [j for j, earned in enumerate(points) if earned and choices.times[j]]
     if all(are_scores[j] for j in keyed) and any(not points[j].keys() & {0, *points[j].values()} for j in keyed):
         return [{} for _ in points]
-    return [
-        {} if scored and all(isinstance(label, str) for label in earned) else earned
-        for earned, scored in zip(points, are_scores, strict=True)
-    ]
+    from_one = not any(0 in earned for earned in points)
+
+    def is_scored(earned: dict[Label, int], times: dict[Label, int]) -> bool:
+        key_is_no_score = not earned.keys() & earned.values()
+        return all(isinstance(label, str) for label in earned) or (from_one and 0 in times and key_is_no_score)
+
+    return [{} if are_scores[j] and is_scored(earned, choices.times[j]) else earned for j, earned in enumerate(points)]
 
 
 def _refuse_unkeyed(

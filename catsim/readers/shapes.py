@@ -99,7 +99,7 @@ def long_cells(sheet: Sheet, taken: Sequence[Column], layout: Layout, others: Ot
         scores.omitted[0] = True  # a row with a score and no option
     is_answered = np.zeros(len(sheet), bool)
     is_answered[rows] = True
-    skipped = [("no score", len(sheet) - len(rows))]
+    skipped = [("no answer: not administered, or not reached", len(sheet) - len(rows))]
     wanted = _matching(sheet, items, layout.items, True) & ~_matching(sheet, items, set(layout.drop) - set(dropping))
     wanted &= ~np.isin(items, dropping)
     if not wanted.all():

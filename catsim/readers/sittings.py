@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ REPEATERS = "If people sat more than once, name the column that tells their sitt
 
 _PLAINLY_ATTEMPTS = ("attempt", "sitting", "administration", "testevent")
 _DAYS_APART = 7  # a sitting may take several days, but not with a break this long
+_SERIAL, _SERIAL_ZERO = re.compile(r"([3-5]\d{4})([.,]\d+)?"), datetime(1899, 12, 30)  # a spreadsheet's count of days
 _DATE_FORMATS = (
     "%Y %m %d",
     "%d %m %Y",
@@ -118,6 +119,8 @@ def _attempts_by_date(sheet: Sheet, date: Column, person: Column, person_of_row:
 
 def day_of(text: str) -> str:
     """The three parts of a date, without its time of day."""
+    if serial := _SERIAL.fullmatch(text):
+        return f"{_SERIAL_ZERO + timedelta(int(serial[1])):%Y %m %d}"
     return " ".join(re.findall(r"\d+|[A-SU-Za-z][a-z]+", text)[:3])
 
 

@@ -9,7 +9,7 @@ import openpyxl
 import pandas
 import pytest
 from scipy.special import expit, softmax
-from support import cli, ggum_answers, read_csv
+from support import ggum_answers, read_csv
 from typer.testing import CliRunner
 
 import catsim
@@ -205,11 +205,11 @@ def frame_file(frame, path):
 
 def test_the_keys_columns_join_the_banks_and_none_is_taken_for_a_parameter(tmp_path):
     (path := tmp_path / "bank.csv").write_text("item,b,Domain,DOK,se\nx,-1,alg,1,.1\ny,1,geo,2,.1\n")
-    further = {"strand": "geo", "dok": "3", "difficulty": "hard", "a": "2", "author": "@ann"}
+    further = {"strand": "geo", "dok": "3", "difficulty": "hard", "a": "2", "content": "@ann"}
     result, old = calibrated(path, ["rasch"], further=further)
     assert assert_goes_round(result, old, tmp_path / "new.csv").strands == ["alg", "geo", "geo"]
     row = read_csv(tmp_path / "new.csv")[-1]
-    assert list(row.items())[-3:] == [("key_difficulty", "hard"), ("key_a", "2"), ("author", "'@ann")]
+    assert list(row.items())[-3:] == [("key_difficulty", "hard"), ("key_a", "2"), ("key_content", "'@ann")]
     assert row["DOK"] == "3" and float(row["se"]) == pytest.approx(result.items["se"][-1], abs=1e-4)
 
 
@@ -298,11 +298,12 @@ def field_test(folder):
     return rows
 
 
-def test_only_accepted_items_join_and_a_drifted_one_is_marked(tmp_path):
+def test_only_accepted_items_join_and_a_drifted_one_is_marked(tmp_path, monkeypatch):
     old = field_test(tmp_path)
     flags = ["--scale", "200,10", "--bank-output", "new.csv", "--output", "x.anc"]
-    done = cli("calibrate", "rasch", "a.csv", "--bank", "bank.csv", *flags, cwd=tmp_path)
-    assert "gained 1 accepted item. Marked as drifted, and unchanged: a3." in done.stderr
+    monkeypatch.chdir(tmp_path)
+    done = CliRunner().invoke(app, ["calibrate", "rasch", "a.csv", "--bank", "bank.csv", *flags])
+    assert "gained 1 accepted item. Marked as drifted, and unchanged: a3." in done.output
     rows = read_csv(tmp_path / "new.csv")
     assert [",".join(list(row.values())[:3]) for row in rows[:6]] == old
     assert [row["item"] for row in rows if row["drifted"]] == ["a3"] and [row["item"] for row in rows[6:]] == [

@@ -52,6 +52,7 @@ def as_digits(text):
         (WIDE, KEY),
         (as_digits(LONG).replace("option", "resp"), as_digits(KEY).replace("2\n", "2.0\n")),
         (WIDE.replace("\n", "\nKEY,,A|C,B,A=2|C=1\n", 1), None),
+        ("id,note,q1,q2,q3\nKEY,see me,A|C,B,A=2|C=1\np1,,A,b,C\np2,late,C,D,A\np3,,B,B,D\n", None),
         (WIDE + "Answer key,,A|C,B,A=2|C=1\n", None),
         (WIDE.replace("\n", "\nKEY,,D,D,D\n", 1), KEY),
         (WIDE, "Item ID;Correct answer\nQ03;a = 2 | c = 1\nQ02;B\nQ01;C|A\nQ04;D\n"),
@@ -101,6 +102,8 @@ def test_items_may_come_scored_beside_a_key_or_have_their_key_in_the_bank(save):
     bank = save("item,b,key\nq1,0,B\nq2,0,C\n", "bank.csv")
     assert scores(read(save, text, "item,key\nq3,D\n", bank=bank).file) == {"p1": [0, 1, 1], "p2": [1, 0, 0]}
     assert read(save, "id,q1,q2\np1,1,0\np2,0,1\n", "item,key\nq1,1\nq2,3\n").file.options.label == []
+    mixed = read(save, "id,q1,q2\np1,1,3\np2,0,2\n", "item,key\nq1,3\nq2,3\n")
+    assert scores(mixed.file) == {"p1": [1, 1], "p2": [0, 0]}
 
 
 def test_the_key_gives_partial_credit_and_each_items_model():
@@ -185,6 +188,7 @@ def judged(save, text, layout=None, **rules):
         ("attempt", "0 1 0", [0, 1, 0]),
         ("retake", "N Y Y", [0, 1, 1]),
         ("wave", "3 2 3", [1, 0, 0]),
+        ("date", "46447 46391.5 46447", [1, 0, 0]),
         ("date", "2027-03-01 2027-01-04 2027-03-01", [1, 0, 0]),
     ],
 )

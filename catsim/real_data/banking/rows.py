@@ -19,6 +19,7 @@ from catsim.real_data.banking.layouts import Pen, write_parameters
 Marks = Mapping[int, Mapping[str, float]]  # for a drifted item's row of the bank's sheet, its new estimates by name
 
 _IDENTITIES = {*ITEM, "name", "id", "label", "entry", *STATUS_HEADINGS}
+_SURELY_STRANDS = ("strand", "domain", "contentarea")
 _WINSTEPS_FIGURES = {
     **dict.fromkeys(("error", "modlse"), "se"),
     **dict.fromkeys(("ptma", "ptme"), "point_measure"),
@@ -100,13 +101,14 @@ def _add_figures(pen: Pen, headings: Sequence[str]) -> None:
 def _add_key_columns(
     changes: Changes, rows: Sequence[tuple[Cells, Addition]], further: Sequence[str], strand: str | None
 ) -> None:
-    """Each goes to the bank's column of that name, or to a new one. A heading that a bank's reader would take for
-    something else begins with key_ instead. An item that is left without a strand, where others have one, says so."""
+    """Each goes to the bank's column of that name, or to a new one.
+
+    A heading that the bank's reader would take for something else begins with key_.
+    """
     given = list(dict.fromkeys(name for _, item in rows for name, text in item.from_key.items() if text))
     known = {key(name): name for name in further}
-    strands = [name for word in STRAND for name in given if key(name) == word]
-    strands = [name for name in strands if known.get(key(name), strand) == strand]  # and not another of the bank's
-    strands.sort(key=lambda name: key(name) not in known)
+    words = [key(strand or "strand"), *(word for word in _SURELY_STRANDS if word not in known)]
+    strands = [name for word in words for name in given if key(name) == word]
     for name in given:
         if strands and name == strands[0]:
             heading = strand = strand or changes.column(name, UNASSIGNED)
