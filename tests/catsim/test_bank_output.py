@@ -238,9 +238,9 @@ IFILE = "; ITEM\n;ENTRY MEASURE ST COUNT SCORE MODLSE G NAME\n     1   -.50  1  
 )
 def test_winsteps_files_go_round_and_link_as_they_did(tmp_path, text, names):
     (path := tmp_path / "bank.txt").write_text(text)
-    result, old = calibrated(path, ["rasch"], names, further={"author": "ann"})
+    result, old = calibrated(path, ["rasch"], names, further={"strand": "alg"})
     assert_goes_round(result, old, new := tmp_path / "new.txt")
-    assert new.read_text().startswith(text) and re.search("; item new_rasch.*, author: ann\n", new.read_text())
+    assert new.read_text().startswith(text) and re.search("; item new_rasch.*, strand: alg\n", new.read_text())
     again = catsim.calibrate_rasch(sitting(old, ["rasch"], names)[0], bank=new)
     assert again.items["b"] == pytest.approx(result.items["b"], abs=1e-4) and again.calibration.held.all()
 

@@ -158,12 +158,13 @@ RULES = {
 
 def test_a_runs_export_is_judged_as_the_run_judged_it(simulate, tmp_path):
     behaviour = {"behaviour__rapid_guessers": 0.3, "behaviour__time_limit_minutes": 120, "repeaters__wait_days": 1}
-    scenario = small(600, operations__arrivals_per_day=100, field_test__size=20, **RULES, **behaviour)
+    scenario = small(300, operations__arrivals_per_day=100, field_test__size=20, **RULES, **behaviour)
     run = simulate(scenario)
     extract = """SELECT person_id AS id, attempt, started_at, name AS item, score, seconds
         FROM responses JOIN examinees USING (examinee_id) JOIN items USING (item_id) ORDER BY hash(position, item_id)"""
     bank = run.sql("SELECT name AS item, true_b AS b FROM items WHERE role = 'operational'")
-    result = catsim.calibrate_rasch(run.sql(extract), bank=bank, scenario=scenario)
+    run.export(extract, tmp_path / "a.parquet")
+    result = catsim.calibrate_rasch(tmp_path / "a.parquet", bank=bank, scenario=scenario)
 
     judged = dict(run.sql("SELECT invalid_reason, count(*) FROM responses WHERE is_field_test GROUP BY 1").rows)
     assert judged.pop(None) and len(judged) == 5 and result.file.cases.by_reason() == judged

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from catsim.readers.bank_shapes import COEFFICIENT
+from catsim.readers.banks import UNASSIGNED
 from catsim.readers.cells import key, number
 from catsim.readers.sheet import Sheet
 from catsim.readers.winsteps import ANCHOR_HEADER, HEADER
@@ -28,7 +29,11 @@ def winsteps_items(text: str, changes: Changes, added: Sequence[Addition], has_s
     newline = "\r\n" if "\r\n" in text else "\n"
 
     def remark(subject: str, cells: Cells, always: bool = False) -> str:
-        more = [f"{name}: {cell}" for name, cell in cells.items() if cell and name in changes.columns]
+        more = [
+            f"{name}: {cell}"
+            for name, cell in cells.items()
+            if name in changes.columns and cell not in ("", UNASSIGNED)
+        ]
         words = " ".join(", ".join(part for part in more if not _STEP.match(part)).split())
         return f"; item {' '.join(subject.split())}{', ' * bool(words)}{words}{newline}" if words or always else ""
 

@@ -69,11 +69,11 @@ def save_bank(result: "FileCalibration", paths: Sequence[Path]) -> str:
         raise CatsimError(f"{paths[0]}: no item was accepted, so no bank was started")
     with scratch_folder() as folder:
         drafts = _draft(inputs, changes, added, paths, folder)
-        _read_back(inputs, drafts, added, result.scale, result.metric)
+        new = _read_back(inputs, drafts, added, result.scale, result.metric)
         for draft, path in zip(drafts, paths, strict=True):
             with staged(path, inputs.files) as final:
                 copyfile(draft, final)
-    if strandless := sum(UNASSIGNED in cells.values() for cells in [*changes.cells.values(), *changes.rows]):
+    if strandless := (new.strands or []).count(UNASSIGNED):
         said += f" The strand is {UNASSIGNED} for {counted(strandless, 'item')}."
     return said
 
@@ -172,7 +172,7 @@ def _write_like(source: Path, text: str, draft: Path) -> None:
         draft.write_bytes(text.encode("utf_8_sig"))
 
 
-def _read_back(inputs: Inputs, drafts: list[Path], added: Sequence[Addition], scale: Scale, metric: Metric) -> None:
+def _read_back(inputs: Inputs, drafts: list[Path], added: Sequence[Addition], scale: Scale, metric: Metric) -> Bank:
     """Old and new items must have their values, and the responses' items must find them."""
     old, file = inputs.bank, inputs.file
     failed = f"{old.sheet if old else file.sheet}: the new bank would not read back as it was meant"
@@ -198,3 +198,4 @@ def _read_back(inputs: Inputs, drafts: list[Path], added: Sequence[Addition], sc
         if len(got) != len(wanted) or not np.allclose(got, wanted, rtol=_AS_WRITTEN, atol=_AS_WRITTEN):
             fault = "have other values" if got else "not be found"
             raise CatsimError(f"{failed}, since {name} would {fault}. {advice}")
+    return new
