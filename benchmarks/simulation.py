@@ -9,11 +9,11 @@ import numpy as np
 from measure import CATSIM, SCENARIOS, cost, peer, r_peer
 
 import catsim
-from catsim.exam.adaptive import AdaptiveTest
 from catsim.exam.behaviour import full_effort
 from catsim.exam.pools import build_pools
 from catsim.exam.population import draw_people
 from catsim.exam.respondents import ModelRespondent
+from catsim.exam.scored_tests import ScoredTests
 from catsim.exam.streams import Purpose, Streams
 from catsim.programme.state import State
 
@@ -25,7 +25,7 @@ def kernel_rate(scenario):
     """Examinees a CPU second in the sitting loop, best of three; the bank; some abilities; and the mean length."""
     pools, streams = build_pools(scenario), Streams(scenario.seed)
     state, effort = State.opening(scenario, pools, streams), full_effort(1024).scored
-    test = AdaptiveTest.of(scenario, state.banked, state.operational, state.strand, streams)
+    test = ScoredTests(scenario, pools, streams, state.banked, state.operational)
     respondent = ModelRespondent.of(pools.truth, streams.key(Purpose.SCORED_ANSWER))
     blocks = [draw_people(scenario, streams, ids) for ids in np.arange(204_800).reshape(-1, 1024)]
     test.sit(respondent, blocks[0], effort)

@@ -4,6 +4,7 @@ from os import PathLike
 
 from calibration.progress import Progress, silent
 from catsim.exam.pools import build_pools
+from catsim.exam.scored_tests import check_tests
 from catsim.exam.streams import Streams
 from catsim.programme.model import Programme
 from catsim.scenario import Scenario, load
@@ -26,6 +27,7 @@ def run(
     scenario = load(scenario)
     warn_of_idle_settings([scenario])
     pools, streams = build_pools(scenario), Streams(scenario.seed)
+    check_tests(scenario, pools)
     with RunStore(db, overwrite, scenario, pools) as store:
         Programme([scenario], pools, streams, store).run(progress or silent)
     return Database(store.path)

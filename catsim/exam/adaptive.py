@@ -3,28 +3,17 @@
 The loop is compiled for each selector, scorer and respondent that it meets.
 """
 
-import math
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from calibration.arrays import Bools, Floats, Ints
+from calibration.arrays import Floats, Ints
 from calibration.compiled import lean_kernel
-from calibration.items import Items
-from calibration.models import RASCH
-from calibration.scoring.abilities import choose_scorer
-from calibration.scoring.scorer import Priors, Scorer
+from calibration.scoring.scorer import Scorer
 from catsim.exam.behaviour import NOT_REACHED
 from catsim.exam.population import People
 from catsim.exam.respondents import Respondent
-from catsim.exam.selection.information import MostInformative
-from catsim.exam.selection.nearest import Nearest
-from catsim.exam.selection.selector import Randomesque, Selector
-from catsim.exam.streams import Streams
-from catsim.scenario.settings import Scenario
-
-_REACH = 5  # population SDs from the start, within which selection is quickest
+from catsim.exam.selection.selector import Selector
 
 
 class Scored(NamedTuple):
@@ -60,37 +49,11 @@ class AdaptiveTest(NamedTuple):
     scorer: Scorer[Any]
     stopping: Stopping
 
-    @staticmethod
-    def of(scenario: Scenario, banked: Items, operational: Bools, strand: Ints, streams: Streams) -> "AdaptiveTest":
-        """A test of the `operational` items, by their `banked` values. Those two and `strand` cover every item."""
-        assert scenario.bank and scenario.test
-        test, priors, banked = scenario.test, ability_priors(scenario), banked.unknown(~operational)
-        strands: list[Ints] = [
-            np.flatnonzero(operational & (strand == number)) for number in range(scenario.bank.strands)
-        ]
-        rule = Randomesque.of(test, np.array(list(map(len, strands))), streams)
-        selector: Selector
-        if (banked.model[operational] == RASCH).all():
-            selector = Nearest.of(rule, banked.b, strands, priors.mean)
-        else:
-            reach = _REACH * priors.wide_sd
-            selector = MostInformative.of(rule, banked, strands, priors.mean - reach, priors.mean + reach)
-        by_interval = test.cut_score is not None and test.target_se is None
-        z = -NormalDist().inv_cdf((1 - test.confidence) / 2) if by_interval else math.inf
-        stopping = Stopping(test.min_items, test.max_items, test.cut_score or 0.0, z, test.target_se or 0.0)
-        return AdaptiveTest(selector, choose_scorer(banked, scenario.estimator, priors, test.max_items), stopping)
-
     def sit(self, respondent: Respondent, people: People, effort: Floats) -> Scored:
         """`effort` is people × positions, as in `Effort.scored`."""
         scored = blank_scores(len(people.keys), self.stopping.max_items)
         _sit(self.selector, self.scorer, respondent, self.stopping, people, effort, scored)
         return scored
-
-
-def ability_priors(scenario: Scenario) -> Priors:
-    assert scenario.test
-    sd = scenario.test.prior.sd or scenario.default_prior_sd
-    return Priors(scenario.test.prior.mean, sd, max(sd, scenario.default_prior_sd))
 
 
 @lean_kernel
@@ -113,7 +76,7 @@ def _sit(
             items[n], scores[n], scored.provisional[row, n] = item, score, estimate.provisional
             n += 1
             must_stop = n == stopping.max_items or (efforts.shape[1] > 0 and efforts[row, n] == NOT_REACHED)
-            may_stop = must_stop or n >= stopping.min_items
+            may_stop = must_stop or (n >= stopping.min_items and selector.is_complete())
             estimate = scorer.update(estimate, item, score, may_stop)
             if must_stop or (may_stop and _is_decided(stopping, estimate.theta, estimate.se)):
                 estimate = scorer.refine(estimate, items[:n], scores[:n])

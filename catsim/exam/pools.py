@@ -7,10 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibration.arrays import Floats, Ints
+from calibration.arrays import Bools, Floats, Ints
 from calibration.items import Items
+from catsim.errors import CatsimError
+from catsim.exam.attributes import Attributes, attributes_of
 from catsim.exam.respondents import Flaw, Truth
 from catsim.exam.streams import Purpose, Streams
+from catsim.readers.cells import key
+from catsim.scenario.conditions import Cells, ConditionError, matching
 from catsim.scenario.distributions import true_items
 from catsim.scenario.forms import pool_size
 from catsim.scenario.sections.pools import PoolFile
@@ -24,6 +28,8 @@ class Pools(NamedTuple):
     strand_names: list[str]
     truth: Truth
     bank_size: int
+    attributes: Attributes
+    eligible: Bools  # groups × items: those that a group's members may get
 
     @property
     def new(self) -> Ints:
@@ -36,8 +42,21 @@ class Pools(NamedTuple):
 
     def cut_to(self, new_items: int) -> "Pools":
         """With only the first few field-test items."""
-        size = self.bank_size + new_items
-        return self._replace(names=self.names[:size], strand=self.strand[:size], truth=self.truth.take(np.arange(size)))
+        return self.take(np.arange(self.bank_size + new_items))
+
+    def take(self, rows: Ints) -> "Pools":
+        """With only these items, which include the whole bank."""
+        names, attributes = [self.names[row] for row in rows.tolist()], self.attributes.take(rows)
+        parts = self.strand[rows], self.strand_names, self.truth.take(rows), self.bank_size
+        return Pools(names, *parts, attributes, self.eligible[:, rows])
+
+    def columns(self) -> dict[str, Cells]:
+        """What a condition on items can name: their attributes, and unless those have one, an id, strand and model."""
+        own = {"strand": np.array([*self.strand_names, ""], object)[self.strand]}
+        own |= dict.fromkeys(("id", "item", "name"), np.array(self.names, object))
+        own |= {"model": np.array(self.truth.items.model_names, object)}
+        given = self.attributes.with_those_of_sets()
+        return given | {name: cells for name, cells in own.items() if name not in map(key, given)}
 
 
 def build_pools(scenario: Scenario, draw: int = 0) -> Pools:
@@ -49,17 +68,29 @@ def build_pools(scenario: Scenario, draw: int = 0) -> Pools:
     items = true_items(pool, levels, streams.key(Purpose.ITEMS))
     names, flaw = _names("FT", size, pool.contents), _plant_flaws(scenario.flaws, size, streams)
     strand_names, strand = [], np.full(size, -1)
+    attributes = attributes_of(pool, "field_test", names, items.b, streams.key(Purpose.ITEMS))
 
     if (bank := scenario.bank) and scenario.test:
         strand_names, equal = bank.strand_names, np.ones(bank.strands)
         if not scenario.has_statements:
             strand_names, strand = _strands(items.b, pool.contents, strand_names, scenario.test.strand_shares or equal)
-        operational = true_items(bank, _evenly(bank.size), Streams(scenario.seed).key(Purpose.BANK))
+        seed, bank_names = Streams(scenario.seed).key(Purpose.BANK), _names("OP", bank.size, bank.contents)
+        operational = true_items(bank, _evenly(bank.size), seed)
         strand = np.append(_strands(operational.b, bank.contents, strand_names, equal)[1], strand)
-        items, names = Items.joined(operational, items), _names("OP", bank.size, bank.contents) + names
+        attributes = attributes_of(bank, "bank", bank_names, operational.b, seed).followed_by(attributes)
+        items, names = Items.joined(operational, items), bank_names + names
         flaw = np.append(np.zeros(bank.size, np.int8), flaw)
     average = sum(group.share * group.mean for group in scenario.population.members)
-    return Pools(names, strand, strand_names, Truth(items, flaw, scenario.flaws.dif_size, average), items.size - size)
+    truth = Truth(items, flaw, scenario.flaws.dif_size, average)
+    everybody = np.ones((len(scenario.population.members), items.size), bool)
+    pools = Pools(names, strand, strand_names, truth, items.size - size, attributes, everybody)
+    for number, group in enumerate(scenario.population.members):
+        if group.items:
+            try:
+                pools.eligible[number] = matching(group.items, pools.columns())
+            except ConditionError as error:
+                raise CatsimError(f"population.groups.{number + 1}.items: {error}") from None
+    return pools
 
 
 def _evenly(size: int) -> Floats:

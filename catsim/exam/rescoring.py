@@ -5,8 +5,9 @@ import numpy as np
 from calibration.arrays import Bools, Floats, Ints
 from calibration.items import Items
 from calibration.scoring.abilities import choose_scorer, score_patterns
-from catsim.exam.adaptive import Scored, ability_priors
+from catsim.exam.adaptive import Scored
 from catsim.exam.respondents import Flaw, Truth
+from catsim.exam.scored_tests import ability_priors, groups_by_test
 from catsim.scenario.settings import Scenario
 
 
@@ -21,7 +22,15 @@ class Rescorer:
         true, has_dif = truth.items.unknown(~operational), truth.flaw == Flaw.DIF
         self._harder_twin = np.where(has_dif, true.size + np.cumsum(has_dif) - 1, np.arange(true.size)).astype(np.int32)
         with_twins = Items.joined(true, true.take(has_dif).rescaled(1, truth.dif_size))
-        self._scorer = choose_scorer(with_twins, scenario.estimator, ability_priors(scenario), scenario.scored_items[1])
+        self._scorers = [
+            (
+                groups,
+                choose_scorer(
+                    with_twins, scenario.estimator, ability_priors(scenario, groups[0]), scenario.scored_items[1]
+                ),
+            )
+            for groups in groups_by_test(scenario)
+        ]
 
     def rescore(self, scored: Scored, group: Ints) -> Floats:
         items, scores, length = scored.item, scored.score, scored.length
@@ -36,5 +45,6 @@ class Rescorer:
             front = np.arange(items.shape[1]) < length[:, None]
             items[front], scores[front] = items[kept], scores[kept]
         theta = scored.theta.copy()
-        score_patterns(self._scorer, items, scores, length, theta, np.empty(len(theta)))
+        for groups, scorer in self._scorers:
+            score_patterns(scorer, items, scores, length * np.isin(group, groups), theta, np.empty(len(theta)))
         return theta

@@ -11,15 +11,16 @@ import numpy as np
 
 from calibration.arrays import Bools, Floats, Ints
 from calibration.items import Items
-from catsim.exam.adaptive import AdaptiveTest, Scored, blank_scores
+from catsim.exam.adaptive import Scored, blank_scores
 from catsim.exam.behaviour import Effort, draw_effort, full_effort
 from catsim.exam.clock import SECOND
 from catsim.exam.pools import Pools
 from catsim.exam.population import People, draw_people
 from catsim.exam.rescoring import Rescorer
 from catsim.exam.respondents import ModelRespondent, answer_slots
+from catsim.exam.scored_tests import ScoredTests
 from catsim.exam.streams import Purpose, Streams
-from catsim.exam.timing import draw_slots, draw_times, total_times
+from catsim.exam.timing import between_sets, draw_slots, draw_times, together, total_times
 from catsim.scenario.sections.behaviour import Behaviour
 from catsim.scenario.settings import Scenario
 
@@ -39,7 +40,7 @@ class Block:
     tenths: Ints  # of a second, at each position
     total_tenths: Ints
     rescored: Floats  # theta by true values; NaN unless the bank takes in new items
-    test: AdaptiveTest | None
+    test: ScoredTests | None
     resat: "Block | None" = None  # the same examinees, after the bank changed
 
 
@@ -70,7 +71,7 @@ class Exam:
         self._on_scored = ModelRespondent.of(pools.truth, streams.key(Purpose.SCORED_ANSWER))
         self._on_seeded = ModelRespondent.of(pools.truth, streams.key(Purpose.FIELD_TEST_ANSWER), pools.bank_size)
         self._own_trait = scenario.has_statements
-        self._test: AdaptiveTest | None = None
+        self._test: ScoredTests | None = None
         self._rescorer: Rescorer | None = None
         self.set_bank(banked, operational)
 
@@ -78,24 +79,20 @@ class Exam:
         """From now on give the `operational` items, and select and score by their `banked` values."""
         scenario = self._scenario
         if scenario.test:
-            self._test = AdaptiveTest.of(scenario, banked, operational, self._pools.strand, self._streams)
+            self._test = ScoredTests(scenario, self._pools, self._streams, banked, operational)
         if scenario.rolling and scenario.rolling.promote:
             self._rescorer = Rescorer(scenario, self._pools.truth, operational)
 
     def sit_block(self, keys: Ints) -> Block:
-        scenario = self._scenario
-        streams = self._streams
-        count = self._scenario.field_test.per_examinee
+        scenario, streams, count = self._scenario, self._streams, self._scenario.field_test.per_examinee
         people = draw_people(scenario, streams, keys)
         slots = draw_slots(streams, keys, *scenario.slot_positions, count)
-        seconds, behaves = scenario.operations.seconds_per_item, scenario.behaviour != Behaviour()
-        effort = full_effort(len(keys))
-        if behaves:  # effort depends on the times, so they come first, for the longest test there could be
-            tenths = draw_times(streams, keys, np.full(len(keys), scenario.scored_items[1] + count, np.int32), seconds)
-            effort = draw_effort(scenario.behaviour, streams, keys, slots, tenths)
-        scored = self._test.sit(self._on_scored, people, effort.scored) if self._test else blank_scores(len(keys), 1)
-        if not behaves:
-            tenths = draw_times(streams, keys, scored.length + count, seconds)
+        if has_sets := self._pools.attributes.sets and count:
+            slots = together(slots, keys)
+        effort, tenths, scored = self._sit_scored(people, slots)
+        if has_sets and self._test:  # what comes before the slots is the same wherever after it they lie
+            slots = between_sets(slots, scored.item, scored.length, self._pools.attributes.item_set)
+            effort, tenths, scored = self._sit_scored(people, slots, scored)
         answered, lengths = slots - np.arange(count), scored.length[:, None]  # scored items before each slot
         before_next = np.take_along_axis(scored.provisional, np.minimum(answered, lengths - 1), 1)
         provisional = np.where(answered < lengths, before_next, scored.theta[:, None])
@@ -107,6 +104,18 @@ class Exam:
         if scenario.test and scenario.test.cut_score is not None:
             passed = (scored.theta >= scenario.test.cut_score) & (scored.length >= scenario.test.min_items)
         return Block(people, effort, scored, passed, slots, provisional, tenths, totals, rescored, self._test)
+
+    def _sit_scored(self, people: People, slots: Ints, sat: Scored | None = None) -> tuple[Effort, Ints, Scored]:
+        """With their effort and times. Tests that were `sat` with other slots stand, unless effort depends on slots."""
+        scenario, streams, keys, count = self._scenario, self._streams, people.keys, slots.shape[1]
+        seconds, behaves = scenario.operations.seconds_per_item, scenario.behaviour != Behaviour()
+        effort = full_effort(len(keys))
+        if behaves:  # effort depends on the times, so they come first, for the longest test there could be
+            tenths = draw_times(streams, keys, np.full(len(keys), scenario.scored_items[1] + count, np.int32), seconds)
+            effort, sat = draw_effort(scenario.behaviour, streams, keys, slots, tenths), None
+        if sat is None:
+            sat = self._test.sit(self._on_scored, people, effort.scored) if self._test else blank_scores(len(keys), 1)
+        return effort, tenths if behaves else draw_times(streams, keys, sat.length + count, seconds), sat
 
     def seat(self, examinee: Examinee) -> Examinee:
         """The examinee, with a scored test sat on today's bank."""

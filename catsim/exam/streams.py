@@ -36,6 +36,7 @@ class Purpose(IntEnum):
     WRITING = 19
     TIE = 20
     BANK = 21
+    ELIGIBLE = 22
 
 
 class Streams:

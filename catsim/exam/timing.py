@@ -20,6 +20,24 @@ def draw_slots(streams: Streams, ids: Ints, first: int, last: int, slots: int) -
     return _slots(streams.key(Purpose.SLOT), ids, last - first + 1, slots) + np.int32(first - 1)
 
 
+def together(slots: Ints, ids: Ints) -> Ints:
+    """As many slots in a row, after as many scored items as came before one of them."""
+    turn = np.arange(slots.shape[1], dtype=np.int32)
+    return np.take_along_axis(slots - turn, ids[:, None] % len(turn), 1) + turn
+
+
+def between_sets(slots: Ints, items: Ints, lengths: Ints, item_set: Ints) -> Ints:
+    """Slots that are `together`, moved back to the start of the set that they would interrupt.
+
+    `items` are the scored ones in order, of which each examinee has `lengths`.
+    """
+    position = np.arange(items.shape[1])
+    sets = np.where(position < lengths[:, None], item_set.take(items, mode="clip"), -1)
+    following = np.take_along_axis(np.pad(sets, [(0, 0), (0, 1)], constant_values=-1), slots[:, :1], 1)
+    begun = (sets == following) & (sets >= 0) & (position < slots[:, :1])
+    return np.asarray(slots - begun.sum(axis=1, keepdims=True), np.int32)
+
+
 def draw_times(streams: Streams, ids: Ints, lengths: Ints, mean_seconds: float) -> Ints:
     """Examinees × positions, in tenths of a second."""
     pace = 10 * mean_seconds * np.exp(PACE_SD * ndtri(streams.uniforms(Purpose.PACE, ids)) - PACE_SD**2 / 2)

@@ -114,7 +114,7 @@ class Stage:
         cases, slots = last_goal(self.source) / self.pilot.valid.mean(), scenario.field_test.per_examinee
         size = int(np.clip(_CALIBRATED * slots / cases, max(slots, _FEWEST_ITEMS), None).clip(max=len(pools.new)))
         kept = np.append(np.arange(pools.bank_size), pools.new[np.linspace(0, len(pools.new) - 1, size).astype(int)])
-        pools = pools.cut_to(size)._replace(truth=pools.truth.take(kept))
+        pools = pools.take(kept)
         sittings, found = int(np.clip(cases * size / slots, _SETTING_UP, _CALIBRATED)), []
         for number in range(min(_CALIBRATED // sittings, _MOST_CALIBRATIONS)):
             banked = State.opening(scenario, pools, Streams(0)).banked

@@ -8,6 +8,7 @@ from catsim.errors import CatsimError, suggestion
 _PEOPLE = ("person", "examinee", "candidate", "student", "respondent", "subject", "participant")
 PERSON = ("id", *(f"{word}id" for word in _PEOPLE[1:] + _PEOPLE[:1]), *_PEOPLE, "name", "entry")
 ITEM = ("item", "itemid", "itemname", "itemno", "itemcode", "question", "questionid", "statement")
+SET = ("stid", "set", "setid", "stimulus", "stimulusid", "passage", "passageid", "testlet", "testletid")
 SCORE = ("score", "resp", "itemscore", "scored", "correct", "iscorrect", "points", "scoredresponse")
 OPTION = ("response", "answer", "rating", "value")  # a score, unless another column is
 _ATTEMPTS = ("attempt", "sitting", "administration", "occasion", "retake", "retest", "testevent", "wave")

@@ -124,6 +124,8 @@ def _content(scenario: Scenario) -> Iterator[Problem]:
     if test.strand_shares is not None and len(test.strand_shares) != bank.strands:
         yield "test.strand_shares", f"{len(test.strand_shares)} shares for {bank.strands} strands"
         return
+    if test.constraints:  # the blueprint is checked as a whole, once the items are at hand
+        return
     sizes = bank.strand_sizes
     for strand, needed in sorted(Counter(test.strand_order(bank.strands)).items()):
         held = sizes[strand]

@@ -92,6 +92,9 @@ def _rules(scenario: Scenario) -> Iterator[tuple[bool, str, str]]:
     yield uncorrected, "calibration.multi_group", f"the correction {calibration.correction} assumes no population"
     if test:
         yield test.min_items == test.max_items, "test.confidence test.target_se", "the test has a fixed length"
+        yield test.max_exposure == 1, "test.max_exposure", "no item can be given to more than everybody"
+        every_start = bool(groups) and all(group.start for group in groups)
+        yield every_start, "test.prior", "every group has a start of its own"
         yield test.target_se is not None, "test.confidence", "test.target_se stops the test"
     yield not behaviour.rapid_guessers, "behaviour.rapid_rate", "behaviour.rapid_guessers is 0"
     yield not behaviour.rapid_rate, "behaviour.rapid_guessers", "behaviour.rapid_rate is 0"

@@ -16,7 +16,7 @@ from catsim.scenario.feasibility import Problem, problems
 from catsim.scenario.sections.fields import Section
 from catsim.scenario.settings import Scenario, Study
 from catsim.scenario.shipped import shipped
-from catsim.scenario.sources import POPULATION, REPLACED, fill_in, with_paths_from
+from catsim.scenario.sources import POPULATION, REPLACED, SIDE_FILES, fill_in, with_paths_from
 
 _MAX_BYTES = 1_000_000
 _READ_BY = {  # the pools whose files must be read again when one of these changes
@@ -87,8 +87,8 @@ def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
     """Set a dotted key. A number in it picks from a list, counting from 1."""
     place: Any = settings
     parts = key.split(".")
-    if key == "field_test.weights":
-        _assign(settings, "field_test.weights_contents", None)
+    if key in SIDE_FILES:
+        _assign(settings, f"{key}_contents", None)
     for depth, part in enumerate(parts, 1):
         index: Any = part
         if isinstance(place, list) and part.isdecimal() and 1 <= int(part[:9]) <= len(place):
@@ -128,16 +128,20 @@ def _explain(errors: list[ErrorDetails]) -> list[Problem]:
     unknown = [error for error in errors if error["type"] == "extra_forbidden"]
     found: dict[str, str] = {}
     for error in unknown or errors:
-        key = ".".join(str(part + 1) if isinstance(part, int) else part for part in error["loc"])
+        key = ".".join(str(part + 1) if isinstance(part, int) else part for part in _place(error))
         if not any(known.startswith(f"{key}.") for known in found):
             found[key] = _cause(error)
     return list(found.items())
 
 
+def _place(error: ErrorDetails) -> list[int | str]:
+    return [part for part in error["loc"] if part not in ("(path)", "(given)")]
+
+
 def _cause(error: ErrorDetails) -> str:
     match error["type"]:
         case "extra_forbidden":
-            *section, word = [part for part in error["loc"] if isinstance(part, str)]
+            *section, word = [part for part in _place(error) if isinstance(part, str)]
             keys = list(_keys(Scenario))
             neighbours = [key[-1] for key in keys if list(key[:-1]) == section]
             elsewhere = [".".join(key) for key in keys if key[-1] == word]

@@ -18,9 +18,9 @@ from catsim.scenario.sections.fields import (
 )
 from catsim.scenario.sections.operations import Operations, Rolling
 from catsim.scenario.sections.pools import BankSettings, FieldTest
-from catsim.scenario.sections.population import Population
+from catsim.scenario.sections.population import Group, Population
 from catsim.scenario.sections.screening import Flaws, Screens
-from catsim.scenario.sections.test import Test
+from catsim.scenario.sections.test import AbilityPrior, Test
 
 
 class Study(Section):
@@ -127,13 +127,25 @@ class Scenario(Section):
         return (self.test.estimator if self.test else None) or ("eap" if has_slopes else "ml")
 
     @property
-    def default_prior_sd(self) -> float:
-        """The population's root mean square distance from the test's start, and at least 1.
+    def has_blueprint(self) -> bool:
+        """Whether anything but strands may restrict who gets which items. Only the items themselves can tell more."""
+        pools = filter(None, (self.bank, self.field_test))
+        if any(pool.set_size or pool.attributes or (pool.contents and pool.contents.further) for pool in pools):
+            return True
+        return any(group.items for group in self.population.members) or bool(
+            self.test and (self.test.constraints or self.test.max_exposure)
+        )
+
+    def start_of(self, group: Group) -> AbilityPrior:
+        return group.start or (self.test.prior if self.test else AbilityPrior())
+
+    def default_prior_sd(self, start: AbilityPrior) -> float:
+        """The root mean square distance from this `start` of those who have it, and at least 1.
 
         A narrower prior pulls EAP estimates towards the start by more than their posterior SDs admit.
         """
-        start, groups = self.test.prior.mean if self.test else 0.0, self.population.members
-        squares = sum(group.share * ((group.mean - start) ** 2 + group.sd**2) for group in groups)
+        groups = [group for group in self.population.members if self.start_of(group) == start]
+        squares = sum(group.share * ((group.mean - start.mean) ** 2 + group.sd**2) for group in groups)
         return max(1.0, math.sqrt(squares / sum(group.share for group in groups)))
 
     @property

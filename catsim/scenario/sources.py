@@ -11,6 +11,13 @@ from catsim.scenario.sections.fields import MAX_ITEMS, MAX_LOGIT, MAX_SLOPE
 _OF_ITEMS = ("size", "difficulty", "discrimination", "guessing", "categories")
 REPLACED = {"bank": (*_OF_ITEMS, "strands"), "field_test": (*_OF_ITEMS, "statements")}
 POPULATION = ("mean", "sd")
+# Other settings that can name a file. What it holds is kept beside the setting, as its name and `_contents`.
+SIDE_FILES = (
+    *(f"{pool}.{name}" for pool in REPLACED for name in ("attributes", "set_attributes")),
+    "field_test.weights",
+    "test.constraints",
+)
+_PATHS = {"file", *(key.partition(".")[2] for key in SIDE_FILES)}
 
 _MAX_ABILITIES = 5000  # a longer file is kept as this many quantiles
 
@@ -23,7 +30,7 @@ def with_paths_from(folder: Path, value: Any, key: str = "") -> Any:
         return [with_paths_from(folder, inner, key) for inner in value]
     return (
         str((folder / value).absolute())
-        if value and isinstance(value, str) and key.rpartition(".")[2] in ("file", "weights")
+        if value and isinstance(value, str) and key.rpartition(".")[2] in _PATHS
         else value
     )
 
@@ -32,9 +39,8 @@ def without_contents(value: Any) -> Any:
     """The reverse of `fill_in`: settings with what was read from a file left to that file."""
     if isinstance(value, dict):
         read = ("contents", *REPLACED["field_test"], *POPULATION) if "contents" in value else ()
-        return {
-            name: without_contents(inner) for name, inner in value.items() if name not in (*read, "weights_contents")
-        }
+        kept = (name for name in value if name not in read and not name.endswith("_contents"))
+        return {name: without_contents(value[name]) for name in kept}
     return list(map(without_contents, value)) if isinstance(value, list) else value
 
 
@@ -56,11 +62,19 @@ def fill_in(settings: dict[str, Any]) -> None:
                 bank = settings["bank"] if isinstance(settings.get("bank"), dict) else {}
                 metric = str(section.get("metric") or bank.get("metric")).lower()
                 section |= _items(path, name, section.get("model"), "normal" if metric == "normal" else "logistic")
-    pool = settings.get("field_test")
-    if isinstance(pool, dict) and isinstance(weights := pool.get("weights"), str) and weights:
-        from catsim.readers.weights import read_weights
+    for name, setting in (key.split(".") for key in SIDE_FILES):
+        named = section.get(setting) if isinstance(section := settings.get(name), dict) else None
+        if isinstance(section, dict) and isinstance(named, str) and named and not section.get(f"{setting}_contents"):
+            section[f"{setting}_contents"] = _side_file(setting, Path(named))
 
-        pool["weights_contents"] = pool.get("weights_contents") or read_weights(Path(weights))
+
+def _side_file(setting: str, path: Path) -> Any:
+    from catsim.readers.blueprints import read_attributes, read_constraints
+    from catsim.readers.weights import read_weights
+
+    if setting.endswith("attributes"):
+        return read_attributes(path, of_sets=setting == "set_attributes")
+    return read_weights(path) if setting == "weights" else read_constraints(path)
 
 
 def _abilities(path: Path) -> dict[str, Any]:
@@ -112,6 +126,7 @@ def _items(path: Path, section: str, model: Any, metric: Literal["logistic", "no
     items = Items.of(models, a=bank.a[kept], b=bank.b[kept], c=bank.c[kept], steps=steps)
     values = [row[estimated].tolist() for row, estimated in zip(items.values, items.estimated, strict=True)]
     contents = {"names": names, "values": values, "strands": strands, "models": models * (set(models) != {"rasch"})}
+    contents["further"] = {name: [cells[row] for row in kept] for name, cells in bank.further.items()}  # type: ignore[assignment]
     filled: dict[str, Any] = {"contents": contents, "size": len(kept)}
     if section == "bank" and strands:
         filled["strands"] = len(set(strands))

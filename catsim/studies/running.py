@@ -44,6 +44,7 @@ def study(
         raise CatsimError("A study is either resumed or overwritten, not both.")
     warn_of_idle_settings([condition.scenario for condition in grid])
     shared = simulations(grid)
+    _check_blueprints([group[0].scenario for group in shared])
     tasks = [Task(group, number) for number in range(1, scenario.study.replications + 1) for group in shared]
     with (
         cluster_workers(scheduler)
@@ -56,6 +57,15 @@ def study(
         _work(tasks, pool, file, progress or silent)
         file.finish()
     return Database(file.path)
+
+
+def _check_blueprints(scenarios: list[Scenario]) -> None:
+    """Only a study that has one loads the simulator in this process."""
+    for scenario in filter(lambda scenario: scenario.has_blueprint, scenarios):
+        from catsim.exam.pools import build_pools
+        from catsim.exam.scored_tests import check_tests
+
+        check_tests(scenario, build_pools(scenario))
 
 
 def _work(tasks: list[Task], pool: Workers, file: StudyFile, progress: Progress) -> None:

@@ -6,9 +6,11 @@ from answers import random_items, scores_on
 from scipy.optimize import minimize
 
 from calibration import DataError, GivenAbilities, Items, Responses, Settings, calibrate
+from calibration.coordinates import Coordinates
 from calibration.drift import NoMajorityError
 from calibration.linking import link
 from calibration.marginal import standard_errors
+from calibration.marginal.priors import PriorLearner
 
 MIXED = ["3pl", "gpcm", "2pl", "grm"]
 SLOPES = ["2pl", "3pl", "gpcm", "grm"]
@@ -50,6 +52,13 @@ def test_fixed_person_allows_for_the_error_that_flattens_slopes(model):
     assert np.mean(full.items.a / truth.a) == pytest.approx(1, abs=0.04) and np.mean(plain.items.a / truth.a) < 0.8
     with pytest.raises(DataError, match="no SEs"):
         calibrate(data, truth.unknown(), persons=GivenAbilities(persons.theta))
+
+
+def test_recalibrated_anchors_learn_a_prior_of_their_own():
+    items, is_anchor = Items.of("2pl", a=np.repeat([2.0, 0.8], 200), b=0), np.arange(400) < 200
+    x, certain = Coordinates(items).of(items), np.zeros((400, 3, 3))
+    slopes = np.exp(PriorLearner(items, 0.0, None, is_anchor).prior(x, certain).centre[:, 0])
+    assert slopes == pytest.approx(items.a, rel=0.02)
 
 
 def test_exact_abilities_give_the_maximum_of_a_general_optimiser():

@@ -46,8 +46,12 @@ class MostInformative(NamedTuple):
     value: Floats  # and the log of their information
 
     @staticmethod
-    def of(rule: Randomesque, banked: Items, strands: list[Ints], low: float, high: float) -> "MostInformative":
+    def of(
+        rule: Randomesque, banked: Items, strands: list[Ints], low: float, high: float, passed_over: int = 0
+    ) -> "MostInformative":
         """`strands` holds each strand's items. Selection is quickest for abilities from `low` to `high`.
+
+        A sitting may take `passed_over` items besides those that it gives.
 
         The log of an item's information has a second derivative within ±2s², for s its slope times its top score.
         So in a cell of width h, it strays from the line by (s·h)²/4 at most.
@@ -57,7 +61,10 @@ class MostInformative(NamedTuple):
         margin = ((banked.a * (banked.categories - 1))[np.concatenate(strands)].max() * width) ** 2 / 4 + 1e-8
         parts = []
         for strand, items in enumerate(strands):
-            depth, step = min((rule.strand == strand).sum() + most, len(items)), _AT_ONCE // (len(items) + 1)
+            depth, step = (
+                min((rule.strand == strand).sum() + most + passed_over, len(items)),
+                _AT_ONCE // (len(items) + 1),
+            )
             beyond = np.array([len(items)]), items, *np.zeros((2, len(items)))
             within = [_lists(curves, items, edges[k : k + step + 1], depth, margin) for k in range(0, _CELLS, step)]
             parts += [beyond, *within, beyond]
@@ -131,6 +138,9 @@ class MostInformative(NamedTuple):
                 place -= 1
             values[place], shortlist[place] = value, item
         return rank
+
+    def is_complete(self) -> bool:
+        return True
 
     def put_back(self, items: Ints) -> None:
         for item in items:

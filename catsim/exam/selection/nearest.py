@@ -58,6 +58,9 @@ class Nearest(NamedTuple):
             return _break_tie(self.unused, self.first, strand, item, self.banked_b[item], ties, position)
         return item
 
+    def is_complete(self) -> bool:
+        return True
+
     def put_back(self, items: Ints) -> None:
         """Copy back only the stretch of each strand that was disturbed."""
         unused, whole = self.unused, self.whole

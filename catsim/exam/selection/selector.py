@@ -16,6 +16,9 @@ class Selector(Protocol):
     def select(self, examinee: int, position: int, theta: float) -> int:
         """The item for this place in the scored test, counted from 0. `examinee` keys the random draws."""
 
+    def is_complete(self) -> bool:
+        """Whether the items so far make a test that meets every rule, so that it may stop."""
+
     def put_back(self, items: Ints) -> None:
         """The sitting that took these items is over."""
 

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, field
 
 from calibration.choices import MAX_CATEGORIES
 from catsim.scenario.capabilities import CAPABILITIES
+from catsim.scenario.sections.blueprint import Attributes, Texts
 from catsim.scenario.sections.fields import (
     MAX_LENGTH,
     AnyCase,
@@ -31,6 +32,7 @@ class PoolFile(Section):
     values: tuple[tuple[Number, ...], ...]
     strands: tuple[str, ...] = ()
     models: tuple[KnownModel, ...] = ()  # left out for Rasch items and for statements
+    further: Texts = Field(default_factory=dict)  # its other columns
 
 
 class Difficulty(Section):
@@ -97,6 +99,11 @@ class Pool(Section):
     metric: Annotated[Literal["logistic", "normal"], AnyCase] | None = None
     file: str | None = None
     contents: PoolFile | None = Field(default=None, repr=False)
+    set_size: Annotated[Length, Field(ge=2)] | None = None
+    attributes: Attributes | None = None
+    attributes_contents: Texts = Field(default_factory=dict, repr=False)
+    set_attributes: Attributes | None = None
+    set_attributes_contents: Texts = Field(default_factory=dict, repr=False)
 
     @property
     def shares(self) -> dict[str, float]:
@@ -127,6 +134,8 @@ class BankSettings(Pool):
     def likeness(self) -> dict[str, Any]:
         """The settings that generate items like these, with slopes on the logistic metric. Difficulty is apart."""
         found: dict[str, Any] = {"model": self.shares, "guessing": self.guessing, "categories": self.categories}
+        if isinstance(self.attributes, dict):
+            found["attributes"] = self.attributes
         if self.contents is None:
             given, factor = self.discrimination or Discrimination(), self.scaling_constant
             return found | {

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from calibration.choices import MAX_GROUPS
+from catsim.scenario.sections.blueprint import Condition
 from catsim.scenario.sections.fields import (
     Logit,
     Number,
@@ -13,6 +14,7 @@ from catsim.scenario.sections.fields import (
     Spread,
     require_whole_share,
 )
+from catsim.scenario.sections.test import AbilityPrior
 
 Sample = Annotated[tuple[Number, ...] | None, Field(min_length=1, repr=False)]  # read from `file`
 
@@ -30,6 +32,8 @@ class Group(Section):
     trait: Normal | None = None
     file: str | None = None
     contents: Sample = None
+    items: Condition | None = None  # those that its members may get, scored or seeded
+    start: AbilityPrior | None = None  # in place of test.prior
 
     @property
     def trait_distribution(self) -> tuple[float, float]:

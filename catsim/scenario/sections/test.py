@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from calibration.choices import Estimator
+from catsim.scenario.sections.blueprint import MAX_CONSTRAINTS, Constraint, Constraints
 from catsim.scenario.sections.fields import (
     AnyCase,
     Length,
@@ -31,6 +32,9 @@ class Test(Section):
     strand_shares: tuple[Annotated[Number, Field(ge=0, le=1)], ...] | None = None
     estimator: Annotated[Estimator, AnyCase] | None = None  # see `Scenario.estimator`
     prior: AbilityPrior = AbilityPrior()
+    constraints: Constraints = ()
+    constraints_contents: tuple[Constraint, ...] = Field(default=(), max_length=MAX_CONSTRAINTS, repr=False)
+    max_exposure: Annotated[Number, Field(ge=0.01, le=1)] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -41,6 +45,11 @@ class Test(Section):
         if self.strand_shares is not None:
             require_whole_share(self.strand_shares, "strand_shares")
         return self
+
+    @property
+    def rules(self) -> tuple[Constraint, ...]:
+        """The constraints, from their file or from the scenario itself."""
+        return self.constraints_contents if isinstance(self.constraints, str) else self.constraints
 
     def strand_order(self, strands: int) -> list[int]:
         """The strand of each scored item in turn: always the one furthest behind its share."""

@@ -7,11 +7,11 @@ from support import small
 
 from calibration import Items
 from calibration.scoring.abilities import ability
-from catsim.exam.adaptive import AdaptiveTest
 from catsim.exam.behaviour import full_effort
 from catsim.exam.pools import build_pools
 from catsim.exam.population import draw_people
 from catsim.exam.respondents import ModelRespondent
+from catsim.exam.scored_tests import ScoredTests
 from catsim.exam.streams import Streams
 
 MIXED = {"3pl": 0.5, "2pl": 0.1, "rasch": 0.1, "pcm": 0.1, "gpcm": 0.1, "grm": 0.1}
@@ -21,7 +21,7 @@ def sit(examinees, banked=lambda items: items, **changes):
     scenario = small(field_test={"per_examinee": 0}, **changes)
     pools, streams = build_pools(scenario), Streams(1)
     items, people = banked(pools.truth.items), draw_people(scenario, streams, np.arange(examinees))
-    test = AdaptiveTest.of(scenario, items, items.known, pools.strand, streams)
+    test = ScoredTests(scenario, pools, streams, items, items.known)
     return pools, people, test.sit(ModelRespondent.of(pools.truth, 1), people, full_effort(examinees).scored)
 
 

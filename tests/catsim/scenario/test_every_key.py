@@ -22,6 +22,7 @@ GGUM = {"field_test.model": "ggum", "field_test.difficulty": None, "calibration.
 GGUM |= {"field_test.categories": 2, "operations.examinees": 60}
 ROLLING = {"operations.examinees": None, "operations.end": "2027-06-30", "operations.arrivals_per_day": 2}
 ROLLING |= {"rolling.live": 5, "rolling.written_per_month": 1, "calibration.valid_cases": 10}
+POEMS = {"where": "genre = 'poem'", "min": 3, "max": 4}
 
 # The changes that make each setting for which a key matters.
 BASES = {
@@ -30,6 +31,8 @@ BASES = {
     "screened strictly": {"screens.min_slope_z": 0},
     "screened slopes": {"field_test.model": "2pl", "screens.min_slope_z": -3},
     "groups": GROUPS,
+    "graded": GROUPS | {"bank.attributes": {"grade": [1, 2]}, "population.groups.1.items": "grade = 1"},
+    "passages": {"bank.set_size": 3, "bank.set_attributes": {"genre": ["poem", "story"]}, "test.constraints": [POEMS]},
     "slopes": {"bank.model": {"3pl": 0.5, "gpcm": 0.5}},
     "target": {"calibration.target_se": 0.5},
     "precision": {"calibration.target_se": 0.5, "field_test.seeding": "precision"},
@@ -74,6 +77,8 @@ CHANGES = {
         "test.estimator": "wle",
         "test.prior.mean": 1,
         "test.prior.sd": 2,
+        "test.max_exposure": 0.3,
+        "field_test.set_size": 2,
         "field_test.model": GGUM,
         "field_test.size": 6,
         "field_test.per_examinee": 3,
@@ -128,6 +133,17 @@ CHANGES = {
         "population.groups.file": {"population.groups.2.file": "abilities.csv"},
         "calibration.multi_group": False,
         "flaws.dif": 0.5,
+    },
+    "graded": {
+        "bank.attributes": {"bank.attributes": {"grade": [1, 2, 3]}},
+        "population.groups.items": {"population.groups.2.items": "grade = 2"},
+        "population.groups.start.mean": {"population.groups.2.start.mean": 1},
+        "population.groups.start.sd": {"population.groups.2.start.sd": 3},
+    },
+    "passages": {
+        "bank.set_size": 2,
+        "bank.set_attributes": {"bank.set_attributes": {"genre": ["story", "poem"]}},
+        "test.constraints": [POEMS | {"min": 6, "max": 6}],
     },
     "target": {"field_test.seeding": "precision", "calibration.max_cases": 10},
     "precision": {"field_test.random_share": 0.9},
@@ -184,7 +200,13 @@ CHANGES = {
     },
 }
 ENTRIES = [(base, key) for base, changes in CHANGES.items() for key in changes]
-OF_THE_STUDY = {"study.replications", "study.redraw_items", "study.vary"}
+OF_THE_STUDY = {
+    "field_test.attributes",
+    "field_test.set_attributes",
+    "study.replications",
+    "study.redraw_items",
+    "study.vary",
+}
 
 # What was found, without the columns that only repeat a setting.
 RESULTS = {
