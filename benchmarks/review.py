@@ -74,7 +74,7 @@ def keys(folder: Path) -> None:
 
     Flawed items make the others look steep, so sound ones are counted in pools without a flaw.
     """
-    print("| model | design | cases | right key named | rejected: miskeyed | flat | guessable | sound | sound, held |")
+    print("| model | design | cases | key named | rejected: miskeyed | flat | guessable | sound | held: sound | flat |")
     for model, banked, cases in product(("rasch", "2pl", "3pl"), (0, 150), (250, 1000)):
         rng, flawed, clean = np.random.default_rng(cases + banked), Counter(), Counter()
         for _ in range(100 if cases == 250 else 50):
@@ -83,6 +83,7 @@ def keys(folder: Path) -> None:
             clean.update(_reviewed(folder, rng, model, cases, ["banked"] * banked + ["sound"] * 40))
         shares = [flawed["named"] / flawed["miskeyed"], *(flawed[flaw, "reject"] / flawed[flaw] for flaw in FLAWS[1:])]
         shares += [clean["sound", decision] / clean["sound"] for decision in ("reject", "review")]
+        shares.append(flawed["flat", "review"] / flawed["flat"])
         print(f"| {model} | {'seeded' if banked else 'alone'} | {cases} |", *(f"{s:.1%} |" for s in shares), flush=True)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from calibration import Calibration
 from calibration.arrays import Bools
 from calibration.limits import Limits
-from calibration.models import GGUM
+from calibration.models import GGUM, THREE_PL
 from catsim.errors import counted
 from catsim.programme.screens import Failures, failures, is_flat, screen
 from catsim.readers.scale import Scale
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 DECISIONS = ACCEPT, REVIEW, REJECT = "accept", "review", "reject"
 
 _SURE_Z = 3  # to reject an item that is still collecting cases, and so will be looked at again and again
+_RISING_Z = 1.645
 _STATEMENT_P, _STATEMENT_MEAN_SQUARE = 0.001, 1.2  # a misfit is both sure and large
 _AWKWARD = {
     "extreme": "Everybody had the same score, so the data do not place it.",
@@ -59,7 +60,8 @@ def review(result: Calibration, is_new: Bools, evidence: Evidence, scenario: "Sc
         doubts, rejected = [*_of_statements(result, rules)], np.zeros(len(is_new), bool)
     else:
         fails = failures(rules, result, evidence.matched)
-        doubts = [_of_discrimination(result, rules, fails, units.d) | evidence.better_key, evidence.rival]
+        weak = _unproven(result, ~_among(short, len(is_new))) | _of_discrimination(result, rules, fails, units.d)
+        doubts = [weak | evidence.better_key, evidence.rival]
         doubts += [_of_difficulty(result, rules, fails, units.scale), *_of_dif(fails, evidence.dif)]
         sure = _surely_fails(result, rules, fails) | _among(evidence.better_key, len(is_new))
         rejected = screen(rules, result, evidence.matched)["rejected"] & (sure | ~_among(short, len(is_new)))
@@ -143,6 +145,14 @@ def _surely_fails(result: Calibration, rules: Limits, fails: Failures) -> Bools:
     if "a" in result.estimates:
         sure |= result.estimates["a"].upper < rules.min_discrimination
     return np.asarray(sure)
+
+
+def _unproven(result: Calibration, finished: Bools) -> Said:
+    """Under the 3PL a flat item passes every screen, as a hard one that everybody guesses."""
+    assert result.fit
+    r = result.fit.point_measure
+    unproven = finished & (result.items.model == THREE_PL) & (r * np.sqrt(result.valid_cases) < _RISING_Z)
+    return _each(unproven, "Its scores may be mere guesses: their correlation with ability is only {r:z.2f}.", r=r)
 
 
 def _of_discrimination(result: Calibration, rules: Limits, fails: Failures, d: float) -> Said:

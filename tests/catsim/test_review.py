@@ -79,6 +79,14 @@ def test_flat_and_reversed_items_are_rejected_and_steep_ones_are_not(tmp_path, m
     assert {row["decision"] for row in sound} == {"accept"}
 
 
+def test_a_flat_3pl_item_does_not_pass_for_a_hard_one(tmp_path):
+    rng = np.random.default_rng(11)
+    scores = scores_on(rng, random_items(rng, "3pl", 20), rng.normal(size=800))
+    scores[:, 0] = rng.random(800) < 0.25
+    flat, *sound = catsim.calibrate("3pl", save_scores(tmp_path, scores)).items
+    assert flat["decision"] == "review" and "guesses" in flat["reason"] and sound[0]["decision"] == "accept"
+
+
 def test_many_cases_do_not_reject_a_slightly_flat_item_nor_a_steep_one_for_dif(tmp_path):
     rng, group = np.random.default_rng(5), np.arange(8000) % 2
     theta, a = rng.normal(0.8 - 1.6 * group), np.array([0.88, 3, *[1] * 8])
