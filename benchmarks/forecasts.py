@@ -1,7 +1,7 @@
 """How well forecasts hold, and how long they take.
 
 python benchmarks/forecasts.py check [FIELD_TESTS [FIRST]]    cut simulated field tests part-way, and forecast each
-python benchmarks/forecasts.py time                           the whole command, on two large extracts
+python benchmarks/forecasts.py time                           the whole command, on three large extracts
 python benchmarks/forecasts.py weights                        weekly weights against random seeding
 """
 
@@ -10,6 +10,7 @@ import tempfile
 import time
 import warnings
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,6 +37,16 @@ REACHED = """
     ) JOIN responses USING (examinee_id) JOIN items USING (item_id) WHERE is_field_test AND is_valid
     QUALIFY row_number() OVER (PARTITION BY item_id ORDER BY place) = {goal}
 """
+
+# Scenarios with changes, the share of each run that is forecast from, and whether abilities replace scored responses.
+_ROLLING = {"operations.arrivals_per_day": 720, "operations.seats": 400, "calibration.valid_cases": 1500}
+_ROLLING |= {"field_test.size": 2500, "rolling.live": 1500, "rolling.written_per_month": 400, "rolling.promote": False}
+_3PL = {"operations.arrivals_per_day": 822, "field_test.size": 1700, "calibration.valid_cases": 2000}
+LARGE = [
+    ("seed150", {}, 0.5, False),
+    ("rolling_programme", _ROLLING | {"operations.end": "2027-12-31", "validity.max_rapid_share": 1}, 1, True),
+    ("admissions_3pl", _3PL | {"operations.end": "2028-01-03"}, 1, False),
+]
 
 
 class Outcome(NamedTuple):
@@ -170,24 +181,25 @@ def check(count: int = 200, first: int = 1) -> None:
     print(f"{number - first - count} more had ended before their cut. {time.process_time() - began:.0f} CPU s.")
 
 
-def timings() -> None:
-    """seed150 with every response; and a year of the rolling programme at 300,000 sittings, with abilities."""
-    year = {"operations.end": "2027-12-31", "operations.arrivals_per_day": 720, "operations.seats": 400}
-    year |= {"rolling.live": 1500, "field_test.size": 2500, "rolling.written_per_month": 400, "rolling.promote": False}
-    year |= {"calibration.valid_cases": 1000, "validity.max_rapid_share": 1}
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for file, changes, share, kept in ("seed150", {}, 0.5, "true"), ("rolling_programme", year, 1, "is_field_test"):
-            database = catsim.run(catsim.load(SCENARIOS / f"{file}.toml", changes), folder / f"{file}.duckdb")
-            cut = int(share * database.sql("SELECT count(*) FROM examinees").rows[0][0])
-            sittings = SITTINGS.format(cut=cut)
-            database.export(EXTRACT.format(sittings=sittings, kept=kept), extract := folder / "so-far.csv")
-            command = [*CATSIM, "forecast", SCENARIOS / f"{file}.toml", extract]
-            command += [f"--set={key}={str(value).lower()}" for key, value in changes.items()]
-            if kept != "true":
-                database.export(ABILITIES.format(sittings=sittings), folder / "abilities.csv")
-                command += ["--persons", folder / "abilities.csv"]
-            print(f"{file}: {cut:,} sittings, {extract.stat().st_size / 1e6:,.0f} MB: {cost(command, 3)}", flush=True)
+def large_extracts(folder: Path) -> Iterator[tuple[str, list[object]]]:
+    """Each one's description, and the command that forecasts it."""
+    for name, changes, share, with_abilities in LARGE:
+        database = catsim.run(catsim.load(SCENARIOS / f"{name}.toml", changes), folder / f"{name}.duckdb")
+        cut = int(share * database.sql("SELECT count(*) FROM examinees").rows[0][0])
+        sittings, extract, abilities = SITTINGS.format(cut=cut), folder / f"{name}.csv", folder / "abilities.csv"
+        database.export(EXTRACT.format(sittings=sittings, kept=f"is_field_test OR {not with_abilities}"), extract)
+        command: list[object] = [*CATSIM, "forecast", SCENARIOS / f"{name}.toml", extract]
+        command += [f"--set={key}={str(value).lower()}" for key, value in changes.items()]
+        if with_abilities:
+            database.export(ABILITIES.format(sittings=sittings), abilities)
+            command += ["--persons", abilities]
+        yield f"{name}: {cut:,} sittings, {extract.stat().st_size / 1e6:,.0f} MB", command
+
+
+def timings(repeats: int = 3) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        for words, command in large_extracts(Path(folder)):
+            print(f"{words}: {cost(command, repeats)}", flush=True)
 
 
 def weights(replications: int = 20) -> None:

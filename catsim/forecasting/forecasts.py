@@ -20,7 +20,7 @@ from catsim.forecasting.beliefs import Beliefs
 from catsim.forecasting.departures import departures
 from catsim.forecasting.extract import calibrate_extract
 from catsim.forecasting.flow import Flow, day_of
-from catsim.forecasting.futures import LONGEST, Forecaster, quantile
+from catsim.forecasting.futures import Forecaster, quantile
 from catsim.forecasting.people import People
 from catsim.forecasting.standing import Standing, standing_of
 from catsim.forecasting.start import last_goal_of, never_given, scenario_from_now, state_now
@@ -81,7 +81,7 @@ def forecast(
     never = never_given(scenario, state, forms and forms[0])
     state.interim.give_up(pool[never])
     # Figures have a column an item and a last one for all. They are 0 for what is done, and NaN without a forecast.
-    is_awaited, replications = collecting & ~never, 0
+    is_awaited, basis = collecting & ~never, []
     examinees = np.tile(np.append(np.where(standing.done, 0.0, np.nan), 0.0), (len(_LEVELS), 1))
     volume = np.full(examinees.shape, np.nan)
     if is_awaited.any():
@@ -98,7 +98,10 @@ def forecast(
         alike = needed[is_awaited] if scenario.field_test.seeding == "random" and beliefs is None else None
         for figures, drawn in zip((examinees, volume), futures, strict=True):
             figures[:, np.append(is_awaited, True)] = [quantile(drawn, level, alike) for level in _LEVELS.values()]
-        replications = len(futures.examinees)
+        words = f"This rests on {len(futures.examinees)} simulations of {scenario.field_test.seeding} seeding from here"
+        if examinees[0, -1] > forecaster.longest:
+            words += f", each taken on at its own rate after {forecaster.longest:,} sittings"
+        basis = [Finding("method", "note", f"{words}.")]
     if (never := never & collecting).any():
         examinees[:, -1] = volume[:, -1] = np.nan
 
@@ -110,7 +113,7 @@ def forecast(
         *_answer(scenario, goal, found, standing, flow, dict(zip(items.columns, items.rows[-1], strict=True))),
         *_doubts(scenario, found, standing, flow, never, items),
         *departures(scenario, planned, found, standing, flow, people),
-        *_method(scenario, found, flow, replications, examinees[0, -1]),
+        *basis,
     ]
     names = np.array(standing.names, object)[weighted]
     weights_table = Table.of({"item": names, "weight": weights[weighted]})
@@ -193,17 +196,19 @@ def _answer(
         more = counted(whole["median_examinees"], "more examinee")
         yield Finding("forecast", "answer", f"Every {item} will have {aim} after about {more}, {by('median')}.")
         yield Finding("p90", "answer", f"Nine times in ten it takes at most {whole['p90_examinees']:,}, {by('p90')}.")
-    counts = standing.done.sum(), standing.collecting.sum(), standing.withdraw.sum()
+    withdraw = standing.withdraw & standing.live
+    counts, gone = (standing.done.sum(), standing.collecting.sum(), withdraw.sum()), standing.withdraw & ~withdraw
     yield Finding(
         "status",
         "answer",
         f"After {counted(len(flow.day), 'sitting')}{f', to {today}' * flow.is_dated}: "
-        "{:,} done, {:,} collecting, {:,} to withdraw.".format(*counts),
+        "{:,} done, {:,} collecting, {:,} to withdraw".format(*counts)
+        + (f", and {gone.sum():,} rejected and out of the field." if gone.any() else "."),
     )
-    if standing.withdraw.any():
-        rows, reasons = standing.in_file[standing.withdraw[standing.is_seen]], found.items["reason"]
+    if withdraw.any():
+        rows, reasons = standing.in_file[withdraw[standing.is_seen]], found.items["reason"]
         table = Table(["item", "reason"], [(found.file.items[j], reasons[j]) for j in rows])
-        yield Finding("withdraw", "answer", f"Withdraw {listed(standing.names, standing.withdraw)}.", table)
+        yield Finding("withdraw", "answer", f"Withdraw {listed(standing.names, withdraw)}.", table)
 
 
 def _doubts(
@@ -213,6 +218,11 @@ def _doubts(
     if never.any():
         cause = "a weight of 0" if scenario.field_test.seeding == "weighted" else "no place on any form so far"
         yield Finding("never", "warning", f"These are unfinished, and have {cause}: {listed(standing.names, never)}.")
+    if not (scenario.has_statements or found.calibration.given is not None or found.calibration.held.any()):
+        yield Finding("scale", "note", "The file names no item of the bank, so b is on a scale of its own.")
+    if not flow.is_dated:
+        words = f"The file has no dates. By the scenario's calendar, its sittings take until {day_of(flow.now // DAY)}."
+        yield Finding("undated", "warning", words)
     end, limit = scenario.operations.end, scenario.operations.examinees
     for level, chance in ("median", "probably"), ("p90", "perhaps"):
         examinees, day = items[f"{level}_examinees"][-1], items[f"{level}_date"][-1]
@@ -221,20 +231,6 @@ def _doubts(
         if ends:
             yield Finding("end", "warning", f"The scenario ends {' or '.join(ends)}, which is {chance} too soon.")
             return
-
-
-def _method(
-    scenario: Scenario, found: FileCalibration, flow: Flow, replications: int, examinees: float
-) -> Iterator[Finding]:
-    if not (scenario.has_statements or found.calibration.given is not None or found.calibration.held.any()):
-        yield Finding("scale", "note", "The file names no item of the bank, so b is on a scale of its own.")
-    if not flow.is_dated:
-        words = f"The file has no dates. By the scenario's calendar, its sittings take until {day_of(flow.now // DAY)}."
-        yield Finding("undated", "warning", words)
-    if replications:
-        words = f"This rests on {replications} simulations of {scenario.field_test.seeding} seeding from here"
-        beyond = f", each taken on at its own rate after {LONGEST:,} sittings" * bool(examinees > LONGEST)
-        yield Finding("method", "note", f"{words}{beyond}.")
 
 
 def _arrivals(scenario: Scenario, flow: Flow) -> Table | None:

@@ -25,14 +25,15 @@ from catsim.forecasting.people import People
 from catsim.planning.rehearsal import changed
 from catsim.programme.calendar import Calendar
 from catsim.programme.model import Programme
-from catsim.programme.seeding import FormSeeding
+from catsim.programme.seeding import FormSeeding, RandomSeeding
 from catsim.programme.state import State, Status
 from catsim.programme.trigger import Due
 from catsim.scenario import Scenario
 from catsim.scenario.sections.population import Group, Population
 from catsim.store.memory import MemoryStore
 
-LONGEST = 80_000  # sittings of one replication; what is unfinished by then is taken on at its rate
+# Sittings of one replication, after which an unfinished item is taken on at its rate; and fewer, if that is steady.
+_LONGEST, _LONGEST_STEADY = 50_000, 8000
 _FEWEST, _MOST = 4, 100  # replications
 # Replications go on for the first number of sittings, and then up to the second while the median's SE is over 2%.
 _LEAST_WORK, _MOST_WORK, _PRECISE = 25_000, 250_000, 0.02
@@ -60,12 +61,18 @@ class Forecaster:
     forms: tuple[list[Ints], Ints] | None  # each group's items, and its sittings so far
     first_attempts_only: bool
 
+    @property
+    def longest(self) -> int:
+        rest = self.scenario
+        changes = rest.calibration.target_se or rest.rolling or rest.repeaters or rest.operations.seats or self.forms
+        return _LONGEST if changes or rest.field_test.seeding != "random" else _LONGEST_STEADY
+
     def futures(self, progress: Progress) -> Futures:
         found, work = list[Floats](), 0.0
         while True:
             found.append(self._replicate(len(found)))
             examinees, count = np.array([future[0, -1] for future in found]), len(found)
-            work += min(examinees[-1], LONGEST) + _SETTING_UP
+            work += min(examinees[-1], self.longest) + _SETTING_UP
             progress(max(count / _MOST, min(work / _MOST_WORK, count / _FEWEST)), "forecasting")
             error = 1.25 * np.log(examinees).std(ddof=1) / np.sqrt(count) if count >= _FEWEST else np.inf
             is_enough = work > (_LEAST_WORK if error < _PRECISE else _MOST_WORK)
@@ -95,6 +102,7 @@ class Forecaster:
         programme.validity = _AsSoFar(flow.valid, scenario.field_test.per_examinee, self.first_attempts_only, rng)
         if self.forms:
             programme.seeding = FormSeeding(streams.key(Purpose.SEEDING), self.forms[0])
+        programme.limit = self.longest
         return programme.wait_for(self.awaited, Calendar(self.scenario.operations), rng)
 
     def _waiting(self, scenario: Scenario, streams: Streams, rng: np.random.Generator) -> list[tuple[int, int]]:
@@ -139,17 +147,18 @@ class _Continued(Programme):
         assert self.state.interim
         self._interim, self._items, self._changes = self.state.interim, items, -1
         self._examinees, self._times = np.zeros(len(items)), np.zeros(len(items), np.int64)
-        opened, before, self.limit = self.now, self._interim.items["cases"][items], LONGEST
+        opened, before = self.now, self._interim.items["cases"][items]
         self.run(silent)
 
         volume = calendar.expected_by(np.append(self._times, [self.now, opened]))
         found = np.array([np.append(self._examinees, self.finished), np.maximum(volume[:-1] - volume[-1], 1e-3)])
         if len(late := np.flatnonzero(self._examinees == 0)):
             needed, gained = (self._interim.items[name][items[late]] for name in ("needed", "cases"))
-            gained, seeding = gained - before[late], self.analyses[0].field_test.seeding
-            if seeding in ("random", "balanced") and not isinstance(self.seeding, FormSeeding):
-                gained, needed = gained.mean(), rng.gamma(needed) if seeding == "random" else needed
-            found[:, late] = np.maximum(found[:, -1:], 1e-3) * (1 + needed / np.maximum(gained, 0.5))
+            rate = np.maximum(gained - before[late], 0.5) / max(self.finished, 1)
+            more = needed / rate
+            if isinstance(self.seeding, RandomSeeding):  # all have one rate, and the wait is negative binomial
+                more = needed + rng.negative_binomial(needed.clip(1), rate.mean())
+            found[:, late] = np.maximum(found[:, -1:], 1e-3) * (1 + more / max(self.finished, 1))
             found[:, -1] = found.max(axis=1)
         return np.asarray(np.maximum(found, 1e-3))
 

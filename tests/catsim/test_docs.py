@@ -77,6 +77,7 @@ def test_the_live_walk_runs_and_prints_what_it_shows(tmp_path, monkeypatch, caps
         re.sub(r"[\d,.]+", "0", "".join(text)) for text in (capsys.readouterr(), blocks("live-test", "text"))
     )
     assert [line for line in shown.splitlines() if line not in printed] == []
+    assert catsim.load("live.toml", {"bank.file": "new-bank.csv"}).bank.size == 228
 
 
 @pytest.mark.parametrize("code", blocks("python", "python"))

@@ -155,7 +155,7 @@ def test_repeaters_who_have_yet_to_come_back_are_counted(tmp_path):
 
 
 def test_beyond_the_longest_replication_items_go_on_at_their_rate(tmp_path, monkeypatch):
-    monkeypatch.setattr(futures, "LONGEST", 200)
+    monkeypatch.setattr(futures, "_LONGEST_STEADY", 1000)
     result = catsim.forecast(planned(tmp_path, calibration__valid_cases=5150), extract(tmp_path))
     assert result.items["median_examinees"] == pytest.approx([10_000] * 5, rel=0.03)
 
