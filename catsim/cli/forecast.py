@@ -41,11 +41,9 @@ def forecast(
     Example: catsim forecast seed150.toml week1.csv --seeding-output week2-weights.csv
     """
     loaded = load_scenario(scenario, seed, changes)
-    pool, groups = loaded.field_test, loaded.population.members
-    named = [pool.file, pool.weights, loaded.bank.file if loaded.bank else None, *(group.file for group in groups)]
     outputs = [path for path in (output, seeding_output, report) if path]
     for path in outputs:
-        check_output(path, [scenario, responses, *reading.files, *map(Path, filter(None, named))])
+        check_output(path, [scenario, responses, *reading.files])
         if [other.resolve() for other in outputs].count(path.resolve()) > 1:
             raise CatsimError(f"{path}: two results cannot go to one file")
         if path != report:
@@ -53,6 +51,8 @@ def forecast(
     with progress_bar() as progress:
         progress(0, "reading and calibrating")
         result = catsim.forecast(loaded, responses, reading.layout, progress=progress, **reading.keywords)
+    for path in outputs:  # nor any file that the scenario names
+        check_output(path, result.calibration.inputs.files)
 
     on_screen = format is Format.table and output is None
     _tell(result, on_screen)

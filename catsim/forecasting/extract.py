@@ -9,7 +9,6 @@ from catsim.errors import CatsimError
 from catsim.exam.pools import Pools
 from catsim.readers.banks import bank_of
 from catsim.readers.layout import Layout
-from catsim.readers.matching import places_in
 from catsim.readers.reading import Given, as_data, read_sheet
 from catsim.real_data.calibrating import calibrate
 from catsim.real_data.result import FileCalibration
@@ -22,8 +21,8 @@ def calibrate_extract(
 ) -> FileCalibration:
     """`options` are those of `calibrate`. The scenario's bank goes in if the file names any of its items."""
     sheet, names = read_sheet(as_data(responses, "responses")), planned.names[: planned.bank_size]
-    written = list({text.casefold() for text in (*sheet.texts, *(column.name for column in sheet.columns))})
-    has_bank = not scenario.has_statements and bool((places_in(written, [n.casefold() for n in names]) >= 0).any())
+    written = {text.casefold().removesuffix(".0") for text in (*sheet.texts, *(c.name for c in sheet.columns))}
+    has_bank = not scenario.has_statements and any(name.casefold().removesuffix(".0") in written for name in names)
     bank = bank_of(names, planned.truth.items.take(np.arange(len(names))), "the scenario's bank") if has_bank else None
     has_persons, model = options.get("persons") is not None, _model(scenario)
     if scenario.calibration.target_se and not (has_bank or has_persons):

@@ -14,6 +14,7 @@ from scipy.special import stdtrit
 from calibration import Items
 from calibration.arrays import Bools, Floats, Ints
 from calibration.progress import Progress, silent
+from catsim.exam.attributes import Attributes
 from catsim.exam.clock import DAY
 from catsim.exam.pools import Pools
 from catsim.exam.population import ATTEMPT, draw_people
@@ -97,7 +98,11 @@ class Forecaster:
         new = self.beliefs.draw(rng) if self.beliefs else Items.of("rasch", b=np.zeros(size - first))
         items = Items.joined(self.planned.truth.items.take(np.arange(first)), new)
         truth = self.planned.truth._replace(items=items, flaw=np.zeros(size, np.int8))
-        pools = self.planned._replace(names=[""] * size, strand=state.strand, truth=truth)
+        plain = Attributes({}, np.full(size, -1), {"set": np.empty(0, object)})
+        everybody = np.ones((len(scenario.population.members), size), bool)
+        pools = self.planned._replace(
+            names=[""] * size, strand=state.strand, truth=truth, attributes=plain, eligible=everybody
+        )
         programme = _Continued([scenario], pools, streams, _Unrecorded(pools, False), state)
         programme.validity = _AsSoFar(flow.valid, scenario.field_test.per_examinee, self.first_attempts_only, rng)
         if self.forms:

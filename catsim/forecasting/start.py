@@ -9,6 +9,7 @@ from calibration import Items
 from calibration.arrays import Bools, Floats, Ints
 from catsim.exam.clock import DAY
 from catsim.exam.pools import Pools
+from catsim.exam.scored_tests import ability_priors
 from catsim.forecasting.flow import Flow
 from catsim.forecasting.people import People
 from catsim.forecasting.standing import Standing
@@ -22,6 +23,7 @@ from catsim.programme.weighted import weights_for
 from catsim.scenario import Scenario
 from catsim.scenario.forms import ANCHOR_DESIGNS
 from catsim.scenario.sections.behaviour import Behaviour, ValidityRules
+from catsim.scenario.sections.test import AbilityPrior
 from catsim.scenario.weights import weights_by_name
 from catsim.store.records import Cases
 
@@ -35,7 +37,8 @@ def last_goal_of(scenario: Scenario) -> Goal:
 def scenario_from_now(scenario: Scenario, standing: Standing, flow: Flow, goal: Goal) -> Scenario:
     """With the data's arrivals and slots. What examinees do shows in the data's valid cases, so it is not simulated.
 
-    Defaults that follow from the planned population stay as they were planned.
+    Defaults that follow from the planned population stay as they were planned. The scored test only stands for how
+    well abilities are known, so it goes without its blueprint, and all groups share it.
     """
     field_test, test, rolling = scenario.field_test, scenario.test, scenario.rolling
     slots = min(flow.slots, int(standing.live.sum()))
@@ -45,7 +48,7 @@ def scenario_from_now(scenario: Scenario, standing: Standing, flow: Flow, goal: 
     rest = changed(
         scenario,
         field_test=changed(field_test, per_examinee=slots, positions=positions, seeding=seeding),
-        test=test and changed(test, prior=changed(test.prior, sd=test.prior.sd or scenario.default_prior_sd)),
+        test=test and changed(test, prior=_one_start(scenario), constraints=(), max_exposure=None),
         calibration=changed(scenario.calibration, valid_cases=(int(goal.min_cases),), max_cases=max_cases),
         rolling=rolling and changed(rolling, promote=False, live=max(rolling.live, int(standing.live.sum()))),
         operations=flow.operations,
@@ -61,6 +64,15 @@ def scenario_from_now(scenario: Scenario, standing: Standing, flow: Flow, goal: 
     # Nothing then depends on the scored test but the time that it takes.
     operations = changed(operations, seconds_per_item=operations.seconds_per_item * (1 + rest.scored_items[0] / slots))
     return changed(rest, operations=operations, test=None, field_test=changed(rest.field_test, positions=None))
+
+
+def _one_start(scenario: Scenario) -> AbilityPrior:
+    groups = scenario.population.members
+    starts = [ability_priors(scenario, number) for number in range(len(groups))]
+    shares = [group.share for group in groups]
+    mean = np.average([start.mean for start in starts], weights=shares)
+    variance = np.average([start.sd**2 + (start.mean - mean) ** 2 for start in starts], weights=shares)
+    return AbilityPrior.model_construct(mean=float(mean), sd=math.sqrt(variance))
 
 
 def state_now(scenario: Scenario, planned: Pools, standing: Standing, flow: Flow, people: People, goal: Goal) -> State:

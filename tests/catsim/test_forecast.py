@@ -92,7 +92,8 @@ def test_arrivals_and_the_invalid_share_come_from_the_data(tmp_path):
 
 
 def test_an_se_is_forecast_for_the_real_people_and_with_the_items_uncertainty(tmp_path):
-    scenario = planned(tmp_path, 1, 1, calibration={"target_se": 0.12})
+    groups = [{"name": name, "share": 0.5, "start": {"mean": mean}} for name, mean in (("a", -0.2), ("b", 0.2))]
+    scenario = planned(tmp_path, 1, 1, calibration={"target_se": 0.12}, population={"groups": groups})
     result = catsim.forecast(scenario, extract(tmp_path, (-1,), 1, people=100, mean=1))
     item, theta = by_item(result)["new0"], np.random.default_rng(0).normal(1, 1, 10_000)
     information = np.mean(expit(theta - item["b"]) * expit(item["b"] - theta))
