@@ -32,7 +32,8 @@ def departures(
             *_of_people(scenario, people, found.scale),
             *_of_items(planned.new_truth.items, standing, found.scale),
         ]
-    warnings = [Finding(topic, "warning", words) for topic, words in _of_seeding(scenario, standing, flow)]
+    assumed = _of_seeding(scenario, standing, flow) if standing.collecting.any() else ()
+    warnings = [Finding(topic, "warning", words) for topic, words in assumed]
     return warnings + [Finding(topic, "note", words) for topic, words in notes]
 
 

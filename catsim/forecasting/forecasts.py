@@ -38,6 +38,7 @@ from catsim.scenario.idle import warn_of_idle_settings
 from catsim.tables.table import Table
 
 ALL_ITEMS = "all items"
+_FEW_SITTINGS = 50
 _LEVELS = {"median": 0.5, "p90": 0.9}
 
 
@@ -220,6 +221,9 @@ def _doubts(
         yield Finding("never", "warning", f"These are unfinished, and have {cause}: {listed(standing.names, never)}.")
     if not (scenario.has_statements or found.calibration.given is not None or found.calibration.held.any()):
         yield Finding("scale", "note", "The file names no item of the bank, so b is on a scale of its own.")
+    if len(flow.day) < _FEW_SITTINGS:
+        words = "So few sittings say little of the people or the items. Until there are more, trust `catsim plan`."
+        yield Finding("early", "warning", words)
     if not flow.is_dated:
         words = f"The file has no dates. By the scenario's calendar, its sittings take until {day_of(flow.now // DAY)}."
         yield Finding("undated", "warning", words)
