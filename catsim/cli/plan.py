@@ -18,7 +18,10 @@ def plan(
     pool: Annotated[int | None, Option(metavar="N", help="New items.")] = None,
     per_examinee: Annotated[int | None, Option(metavar="K", help="How many of them each examinee gets.")] = None,
     valid_cases: Annotated[list[str] | None, Option(metavar="V", help="Cases an item, as in 100,250.")] = None,
-    se: Annotated[float | None, Option(metavar="S", help="A standard error to reach instead, in logits.")] = None,
+    se: Annotated[
+        float | None,
+        Option(metavar="S", help="A standard error to reach instead, in logits or on the scenario's scale."),
+    ] = None,
     examinees: Annotated[list[str] | None, Option(metavar="N", help="Ask what this many examinees give.")] = None,
     assurance: Annotated[float, Option(metavar="P", help="The chance that every item gets there.")] = 0.95,
     invalid: Annotated[
@@ -34,8 +37,9 @@ def plan(
     """
     if changes and not scenario:
         raise CatsimError("--set changes a scenario, so name one.")
+    loaded = load_scenario(scenario, None, changes) if scenario else None
     result = catsim.plan(
-        load_scenario(scenario, None, changes) if scenario else None,
+        loaded,
         pool=pool,
         per_examinee=per_examinee,
         valid_cases=_numbers("--valid-cases", valid_cases),
@@ -55,6 +59,8 @@ def plan(
     else:
         emit(result.table, format, output)
         say(result.recommendation)
+    if loaded and not loaded.scale.is_logits and "difficulty" in result.table.columns:
+        say(f"\nDifficulties and the SE are in {loaded.scale.definition}.", style="dim")
 
 
 def _numbers(flag: str, texts: list[str] | None) -> list[int]:

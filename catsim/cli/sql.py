@@ -22,6 +22,8 @@ STUDY_EXAMPLES = {
     "How long does each condition take?": "SELECT condition_id, median(weeks) FROM replications GROUP BY 1",
 }
 
+_HAS_SCALE = "FROM run WHERE (scenario ->> '$.scale.origin')::DOUBLE <> 0 OR (scenario ->> '$.scale.unit')::DOUBLE <> 1"
+
 
 def sql(
     query: Annotated[str | None, Argument(help="DuckDB SQL. Without it, the tables are listed.")] = None,
@@ -36,6 +38,8 @@ def sql(
     database = open_database(db)
     if query is not None:
         emit_query(database, query, format, output)
+        if database.sql(_HAS_SCALE):
+            say("The database holds logits, whatever the scenario's scale.", style="dim")
     else:
         emit(database.contents(), format, output, wrap=True)
         if format is Format.table and output is None:

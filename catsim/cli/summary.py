@@ -41,6 +41,8 @@ def say_caveats(findings: list["Finding"]) -> None:
     for finding in findings:
         if finding.severity == "warning" or finding.topic == "drifted":
             say(finding.sentence, _STYLES[finding.severity])
+        elif finding.topic == "scale":
+            say("This table is the database's, and so is in logits rather than on the scenario's scale.")
 
 
 def _rounded(table: Table, formats: dict[str, str]) -> Table:

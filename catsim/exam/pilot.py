@@ -1,5 +1,6 @@
 """Pilot sittings, by which exposure is tuned. They know only the banked values and the scenario's own figures."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -12,6 +13,8 @@ from catsim.exam.population import ATTEMPT, draw_people
 from catsim.exam.respondents import ModelRespondent, Truth
 from catsim.exam.streams import Purpose, Streams
 from catsim.exam.timing import draw_slots, draw_times
+from catsim.scenario.feasibility import examinees_for_goal
+from catsim.scenario.seasons import YEAR, across_dates
 from catsim.scenario.sections.behaviour import Behaviour
 from catsim.scenario.settings import Scenario
 
@@ -21,8 +24,12 @@ def pilot_rates(
 ) -> Callable[[Ints], Floats]:
     """A function from people's numbers to the share of their sittings that hold each item.
 
-    They are members of the `groups`, who guess, tire and come back as the programme's do.
+    They are members of the `groups`, who grow, guess, tire and come back as the programme's do.
     """
+    growth_in_wait = 0.0
+    if growth := scenario.population.growth_per_year:
+        growth_in_wait = growth * (scenario.repeaters.wait_days if scenario.repeaters else 0) / YEAR
+        scenario = across_dates(scenario, pilot_span(scenario))
     members = tuple(scenario.population.members[number] for number in groups)
     scenario = scenario.model_copy(update={"population": scenario.population.model_copy(update={"groups": members})})
     sound = Truth(banked, np.zeros(banked.size, np.int8), 0.0, 0.0)
@@ -30,8 +37,10 @@ def pilot_rates(
 
     def rates(keys: Ints) -> Floats:
         given, sittings = np.zeros(banked.size), 0
-        for _ in range(repeaters.max_attempts if repeaters else 1):
-            scored = test.sit(respondent, draw_people(scenario, streams, keys), _effort(scenario, streams, keys))
+        for waits in range(repeaters.max_attempts if repeaters else 1):
+            people = draw_people(scenario, streams, keys)
+            people = people._replace(true_theta=people.true_theta + waits * growth_in_wait)
+            scored = test.sit(respondent, people, _effort(scenario, streams, keys))
             is_given = np.arange(scored.item.shape[1]) < scored.length[:, None]
             given, sittings = given + np.bincount(scored.item[is_given], minlength=banked.size), sittings + len(keys)
             returns = streams.uniforms(Purpose.RETURN, keys) < (repeaters.share if repeaters else 0)
@@ -40,6 +49,14 @@ def pilot_rates(
         return np.asarray(given / sittings)
 
     return rates
+
+
+def pilot_span(scenario: Scenario) -> float:
+    """The programme's examinees over whose dates the pilot's are spread. Dates matter only if people grow."""
+    operations = scenario.operations
+    if scenario.population.growth_per_year and not operations.is_bounded:
+        return examinees_for_goal(scenario)
+    return operations.examinees or math.inf
 
 
 def _effort(scenario: Scenario, streams: Streams, keys: Ints) -> Floats:

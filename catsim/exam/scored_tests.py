@@ -17,7 +17,7 @@ from calibration.scoring.scorer import Priors
 from catsim.errors import CatsimError, CatsimWarning, counted, listed
 from catsim.exam.adaptive import AdaptiveTest, Scored, Stopping, blank_scores
 from catsim.exam.exposure import TOLERANCE, Capped, Eligibility, tuned
-from catsim.exam.pilot import pilot_rates
+from catsim.exam.pilot import pilot_rates, pilot_span
 from catsim.exam.pools import Pools
 from catsim.exam.population import People
 from catsim.exam.respondents import Respondent
@@ -203,6 +203,7 @@ class _Design:
         described = (
             self._scenario.model_dump_json(include=settings),
             field_test,
+            pilot_span(self._scenario),
             promoted,
             self.groups,
             pools.attributes.sets,

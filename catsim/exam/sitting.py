@@ -41,6 +41,7 @@ class Block:
     total_tenths: Ints
     rescored: Floats  # theta by true values; NaN unless the bank takes in new items
     test: ScoredTests | None
+    growth: Floats | None = None  # the part of each true ability that came with the date
     resat: "Block | None" = None  # the same examinees, after the bank changed
 
 
@@ -83,9 +84,11 @@ class Exam:
         if scenario.rolling and scenario.rolling.promote:
             self._rescorer = Rescorer(scenario, self._pools.truth, operational)
 
-    def sit_block(self, keys: Ints) -> Block:
+    def sit_block(self, keys: Ints, growth: Floats | None = None) -> Block:
         scenario, streams, count = self._scenario, self._streams, self._scenario.field_test.per_examinee
         people = draw_people(scenario, streams, keys)
+        if growth is not None:
+            people = people._replace(true_theta=people.true_theta + growth)
         slots = draw_slots(streams, keys, *scenario.slot_positions, count)
         if has_sets := self._pools.attributes.sets and count:
             slots = together(slots, keys)
@@ -103,7 +106,7 @@ class Exam:
         passed = np.zeros(len(keys), bool)
         if scenario.test and scenario.test.cut_score is not None:
             passed = (scored.theta >= scenario.test.cut_score) & (scored.length >= scenario.test.min_items)
-        return Block(people, effort, scored, passed, slots, provisional, tenths, totals, rescored, self._test)
+        return Block(people, effort, scored, passed, slots, provisional, tenths, totals, rescored, self._test, growth)
 
     def _sit_scored(self, people: People, slots: Ints, sat: Scored | None = None) -> tuple[Effort, Ints, Scored]:
         """With their effort and times. Tests that were `sat` with other slots stand, unless effort depends on slots."""
@@ -121,7 +124,7 @@ class Exam:
         """The examinee, with a scored test sat on today's bank."""
         block = examinee.block
         while block.test is not self._test:
-            block.resat = block.resat or self.sit_block(block.people.keys)
+            block.resat = block.resat or self.sit_block(block.people.keys, block.growth)
             block = block.resat
         return examinee if block is examinee.block else examinee._replace(block=block)
 

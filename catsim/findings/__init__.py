@@ -5,6 +5,7 @@ from functools import cache
 
 from catsim.findings import fits, goals, headlines, recovery, rolling, sittings, studies
 from catsim.findings.finding import Finding
+from catsim.findings.units import OnScale
 from catsim.scenario import Scenario
 from catsim.tables.table import Query
 
@@ -13,19 +14,21 @@ __all__ = ["Finding", "find"]
 
 def find(sql: Query, is_study: bool) -> list[Finding]:
     """The warnings, then the answers, then the notes."""
-    sql = cache(sql)  # several findings rest on one query
     scenario = Scenario.model_validate_json(sql("SELECT scenario FROM run").rows[0][0])
-    return [
+    sql = OnScale(cache(sql), scenario)  # several findings rest on one query
+    found = [
         *headlines.cut_short(sql),
         *headlines.failed_replications(sql, is_study),
         *fits.failed_fits(sql, is_study),
         *goals.missed_goals(sql, is_study),
         *goals.stopped_items(sql, is_study),
         *(_of_study if is_study else _of_run)(sql, scenario),
+        *sql.findings,
     ]
+    return [finding._replace(sql=finding.sql and sql.in_full(finding.sql)) for finding in found]
 
 
-def _of_run(sql: Query, scenario: Scenario) -> Iterator[Finding]:
+def _of_run(sql: OnScale, scenario: Scenario) -> Iterator[Finding]:
     yield headlines.run_headline(sql, scenario)
     if not sql("FROM examinees", limit=1):
         return
@@ -45,7 +48,7 @@ def _of_run(sql: Query, scenario: Scenario) -> Iterator[Finding]:
         yield from sittings.invalid_cases(sql)
 
 
-def _of_study(sql: Query, scenario: Scenario) -> Iterator[Finding]:
+def _of_study(sql: OnScale, scenario: Scenario) -> Iterator[Finding]:
     yield headlines.study_headline(sql)
     yield from list(goals.examinees_needed(sql)) or studies.error(sql, scenario)
     yield studies.every_condition(sql)

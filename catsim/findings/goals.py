@@ -7,6 +7,7 @@ from catsim.errors import counted, listed
 from catsim.findings.conditions import condition_names, with_levels
 from catsim.findings.finding import Finding
 from catsim.findings.parameters import LOCATIONS
+from catsim.findings.units import OnScale
 from catsim.tables.table import Query, Table
 
 
@@ -47,17 +48,18 @@ FROM goals JOIN simulations USING (condition_id) WHERE target_se NOTNULL OR case
 GROUP BY ALL ORDER BY condition_id"""
 
 
-def missed_goals(sql: Query, is_study: bool) -> Iterator[Finding]:
+def missed_goals(sql: OnScale, is_study: bool) -> Iterator[Finding]:
     goals = sql(query := goals_query(is_study))
     if not (short := [goal for goal in goals if goal["short"]]):
         return
     subject = f"{sum(goals['short']):,} of {counted(sum(goals['replications']), 'replication')}"
-    aims, stops = {_aim(goal) for goal in short}, {stop for goal in short for stop in _stops(goal)}
+    aims, stops = {_aim(goal, sql.scale.points) for goal in short}, {stop for goal in short for stop in _stops(goal)}
     aim = aims.pop() if len(aims) == 1 else "their target SE or valid cases"
     stop = stops.pop() if len(stops) == 1 else " before they ended"
     if not is_study and sql("SELECT status FROM run")["status"] != ["complete"]:
         stop = ""
-    sentence = f"{subject if is_study else 'This run'} did not reach {aim}{stop}. {_how_far(short, is_study)}"
+    sentence = f"{subject if is_study else 'This run'} did not reach {aim}{stop}. "
+    sentence += _how_far(short, is_study, sql.scale.points)
     shown = Table.of(
         {
             "condition_id": goals["condition_id"],
@@ -71,7 +73,7 @@ def missed_goals(sql: Query, is_study: bool) -> Iterator[Finding]:
     yield Finding("goals", "warning", sentence, table, query)
 
 
-def stopped_items(sql: Query, is_study: bool) -> Iterator[Finding]:
+def stopped_items(sql: OnScale, is_study: bool) -> Iterator[Finding]:
     """Those that were finished by `max_cases`, in each item's last calibration."""
     query = """SELECT count(*) AS items, count(*) FILTER (flag = 'max cases') AS stopped,
     max(se) FILTER (flag = 'max cases') AS largest_se
@@ -83,16 +85,15 @@ FROM (
     if stopped:
         share = f"{stopped / items:.1%} of items" if is_study else f"{stopped:,} of {counted(items, 'item')}"
         sentence = f"{share} did not reach the target SE, and stopped at calibration.max_cases"
-        yield Finding(
-            "max cases", "warning", sentence + (f", with SEs up to {largest:.3f}." if largest else "."), sql=query
-        )
+        sentence += f", with SEs up to {largest:.3f}{sql.scale.points}." if largest else "."
+        yield Finding("max cases", "warning", sentence, sql=query)
 
 
-def _aim(goal: dict[str, Any]) -> str:
+def _aim(goal: dict[str, Any], points: str) -> str:
     cases = f"{counted(goal['cases'], 'valid case')} an item"
     if not goal["target_se"]:
         return cases
-    target = f"the target SE of {goal['target_se']:g}"
+    target = f"the target SE of {goal['target_se']:g}{points}"
     return f"{target} with {cases}" if (goal["fewest"] or 0) < goal["cases"] else target
 
 
@@ -104,14 +105,14 @@ def _stops(goal: dict[str, Any]) -> Iterator[str]:
         yield f" by the end on {goal['last_day']}" if goal["last_day"] else ""
 
 
-def _how_far(short: list[dict[str, Any]], is_study: bool) -> str:
+def _how_far(short: list[dict[str, Any]], is_study: bool, points: str) -> str:
     items, imprecise = (sum(goal[name] or 0 for goal in short) for name in ("items", "imprecise"))
     if not items:
         return "No item had been calibrated."
     if imprecise:
         share = f"{imprecise / items:.1%} of their items" if is_study else f"{imprecise:,} of {counted(items, 'item')}"
         largest = max(goal["largest_se"] or 0 for goal in short)
-        return f"{share} fell short" + (f", with SEs up to {largest:.3f}." if largest else ".")
+        return f"{share} fell short" + (f", with SEs up to {largest:.3f}{points}." if largest else ".")
     fewest = min(goal["fewest"] for goal in short if goal["items"])
     missed = [f"{cases:,}" for cases in short[0]["thresholds"] if cases > fewest]
     several = not is_study and not short[0]["target_se"] and len(missed) > 1

@@ -62,11 +62,11 @@ def _fixed_pool(sql: Query, scenario: Scenario, recovery: Table) -> str | None:
     if fit["items"] < size:
         return f"{f'Only {items}' if fit['items'] else 'No new item'} of {size:,} could be calibrated {when}."
     if precise:
-        target = scenario.calibration.target_se
+        target = goal and goal["target_se"]
         errors = sql(f"SELECT se FROM estimates WHERE calibration_id = {precise} AND parameter IN {LOCATIONS}")["se"]
         met = sum(se is not None and se <= target for se in errors)
         some = f"{met:,} of " * (met < size)  # the others stopped at the most cases allowed
-        return f"{some}{items} reached an SE of {target:g} or less {when}."
+        return f"{some}{items} reached an SE of {target:g}{scenario.scale.points} or less {when}."
     if goal and goal["short"]:
         return f"The last calibration came {when}, with {items} on {cases} or more."
     return f"{items} reached {cases} {when}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from catsim.findings.units import OnScale
 from catsim.tables.table import Query
 
 LOCATIONS = ("b", "delta")  # what a target SE, `rmse` and `max_se` are of
@@ -22,9 +23,10 @@ def word(parameter: str) -> str:
     return _WORDS_AND_UNITS.get(parameter, (parameter, ""))[0]
 
 
-def labelled(figure: str, parameter: str) -> str:
+def labelled(figure: str, parameter: str, units: OnScale) -> str:
     """A figure's name with its unit, as in "RMSE (logits)"."""
     unit = _WORDS_AND_UNITS.get(parameter, (parameter, ""))[1]
+    unit = units.name(parameter) if unit == "logits" else unit
     return f"{figure} ({unit})" if unit else figure
 
 

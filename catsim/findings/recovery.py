@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from catsim.findings.finding import Finding
 from catsim.findings.parameters import LOCATIONS, judged, word
+from catsim.findings.units import OnScale
 from catsim.scenario import Scenario
 from catsim.scenario.sections.screening import Flaws
-from catsim.tables.table import Query
 
 
-def recovery(sql: Query, scenario: Scenario) -> Iterator[Finding]:
+def recovery(sql: OnScale, scenario: Scenario) -> Iterator[Finding]:
     """A fixed pool's table has each calibration. A rolling one has too many, so its table has the items' last."""
     if not (final := list(sql("FROM final_recovery"))):
         return
@@ -29,8 +29,8 @@ FROM recovery WHERE {rows} ORDER BY calibration_id, parameter"""
         sentences.append("The model fitted is not the true one, so error is measured on the response curve.")
     elif row["rmse"] is not None:
         sentences.append(
-            f"In the end, {whose} estimates of {word(row['parameter'])} are typically {row['rmse']:.2f} logits "
-            f"from the truth, and {row['coverage']:.0%} of the 95% intervals hold it."
+            f"In the end, {whose} estimates of {word(row['parameter'])} are typically {row['rmse']:.2f} "
+            f"{sql.name(row['parameter'])} from the truth, and {row['coverage']:.0%} of the 95% intervals hold it."
         )
     if "curve" in shown:
         sentences.append(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from catsim.errors import counted
 from catsim.findings.finding import Finding
+from catsim.findings.units import OnScale
 from catsim.tables.table import Query
 
 STAGES = ("written", "seeded", "calibrated", "survived", "promoted")
@@ -25,14 +26,14 @@ def funnel(sql: Query) -> Iterator[Finding]:
         yield Finding("funnel", "note", f"{sentence}.", sql(query), query)
 
 
-def drift(sql: Query) -> Iterator[Finding]:
+def drift(sql: OnScale) -> Iterator[Finding]:
     query = """SELECT year, drift_at_cut AS "drift at the cut", mean_drift AS "mean drift",
     round(changed_per_10000)::INTEGER AS "decisions changed per 10,000" FROM drift"""
     for last in sql("FROM final_drift"):
-        sentence = f"scoring with estimated items moved abilities by {last['mean_drift']:+z.3f} logits on average"
+        sentence = f"scoring with estimated items moved abilities by {last['mean_drift']:+z.3f} {sql.name()} on average"
         if (at_cut := last["drift_at_cut"]) is not None:
             sentence = (
-                f"passing was {abs(at_cut):.3f} logits {'easier' if at_cut > 0 else 'harder'} than intended, "
+                f"passing was {abs(at_cut):.3f} {sql.name()} {'easier' if at_cut > 0 else 'harder'} than intended, "
                 f"and {last['changed_per_10000']:.0f} decisions in 10,000 were changed"
             )
         yield Finding("drift", "note", f"In year {last['year']}, {sentence}.", sql(query), query)

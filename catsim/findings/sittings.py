@@ -4,15 +4,16 @@ from collections.abc import Iterator
 
 from catsim.errors import counted
 from catsim.findings.finding import Finding
+from catsim.findings.units import OnScale
 from catsim.tables.table import Query
 
 
-def scored_test(sql: Query) -> Iterator[Finding]:
+def scored_test(sql: OnScale) -> Iterator[Finding]:
     if not (rows := sql(query := "SELECT * FROM decision_accuracy")):
         return
     test = next(iter(rows))
     length, rmse = test["mean_length"], test["theta_rmse"]
-    sentence = f"The test averaged {length:.0f} scored items, with an ability RMSE of {rmse:.2f}."
+    sentence = f"The test averaged {length:.0f} scored items, with an ability RMSE of {rmse:.2f}{sql.scale.points}."
     yield Finding("test", "note", sentence, rows, query)
     if test["pass_rate"] is not None:
         sentence = f"{test['pass_rate']:.1%} passed, and {test['accuracy']:.1%} of decisions were right."

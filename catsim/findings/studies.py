@@ -6,6 +6,7 @@ from catsim.findings.axes import choose_axes
 from catsim.findings.conditions import with_levels
 from catsim.findings.finding import Finding
 from catsim.findings.parameters import LOCATIONS, judged, stored_as, word
+from catsim.findings.units import OnScale
 from catsim.scenario import Scenario
 from catsim.tables.export import literal, quoted
 from catsim.tables.table import Query
@@ -17,7 +18,7 @@ def item_parameters(sql: Query) -> list[str]:
     return judged(sql, sql(query)["parameter"])
 
 
-def error(sql: Query, scenario: Scenario) -> Iterator[Finding]:
+def error(sql: OnScale, scenario: Scenario) -> Iterator[Finding]:
     """Along the sample size, and across the last factor."""
     if not (parameters := item_parameters(sql)):
         yield Finding("error", "answer", "No item had been calibrated when they ended.")
@@ -30,7 +31,7 @@ QUALIFY count(DISTINCT series) OVER (PARTITION BY size) = count(DISTINCT series)
     by_size = f"SELECT size, avg({rmse}) AS rmse FROM {shared} WHERE size NOTNULL GROUP BY 1 ORDER BY 1"
     by_level = f"SELECT series, avg({rmse}) AS rmse FROM {shared} GROUP BY 1 ORDER BY 2"
     sizes, levels = sql(by_size).rows, sql(by_level).rows
-    figure, unit = f"RMSE of {word(parameter)}", " logits" * (parameter in LOCATIONS)
+    figure, unit = f"RMSE of {word(parameter)}", f" {sql.name(parameter)}" * (parameter in LOCATIONS)
     if along_sizes := len(sizes) > 1 and isinstance(sizes[0][0], int):
         (small, before), (large, after) = sizes[0], sizes[-1]
         change = f"{before:.3f}{unit} with {small:,} {axes.size.title.lower()} to {after:.3f} with {large:,}"

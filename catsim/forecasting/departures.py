@@ -16,6 +16,7 @@ from catsim.planning.rehearsal import Stage, changed
 from catsim.readers.scale import Scale
 from catsim.real_data.result import FileCalibration
 from catsim.scenario import Scenario
+from catsim.scenario.seasons import in_windows
 from catsim.scenario.weights import weights_by_name
 
 _SURE = 3  # standard errors
@@ -29,7 +30,7 @@ def departures(
     notes = [*_of_arrivals(scenario, flow), *_of_sittings(scenario, found, flow), *_of_pool(scenario, standing)]
     if found.calibration.given is not None or found.calibration.held.any():  # then it is on the scenario's scale
         notes += [
-            *_of_people(scenario, people, found.scale),
+            *_of_people(scenario, people, flow.growth_so_far(scenario, people.counted), found.scale),
             *_of_items(planned.new_truth.items, standing, found.scale),
         ]
     assumed = _of_seeding(scenario, standing, flow) if standing.collecting.any() else ()
@@ -47,6 +48,11 @@ def _of_arrivals(scenario: Scenario, flow: Flow) -> Iterator[tuple[str, str]]:
         return
     if seen.start != planned.start:
         yield "start", f"The first sitting was on {seen.start}; the scenario opens on {planned.start}."
+    if outside := np.count_nonzero(~in_windows(planned, flow.day)):
+        yield (
+            "windows",
+            f"The file has {counted(outside, 'sitting')} outside the windows. The forecast expects no more.",
+        )
     rate = seen.arrivals_per_day
     if scenario.repeaters and not flow.expects_repeaters:  # the scenario's rate is of new people
         rate *= max(np.mean(flow.attempt[flow.recent] == 1), 1e-3)
@@ -101,11 +107,12 @@ def _of_pool(scenario: Scenario, standing: Standing) -> Iterator[tuple[str, str]
         yield "pool", f"The file has {len(standing.in_file):,} new items; the scenario has {size:,}."
 
 
-def _of_people(scenario: Scenario, people: People, scale: Scale) -> Iterator[tuple[str, str]]:
+def _of_people(scenario: Scenario, people: People, grown: float, scale: Scale) -> Iterator[tuple[str, str]]:
     groups, (mean, sd) = scenario.population.members, people.moments
     shares = [group.share for group in groups]
     planned = float(np.average([group.mean for group in groups], weights=shares))
     planned_sd = float(np.sqrt(np.average([g.sd**2 + (g.mean - planned) ** 2 for g in groups], weights=shares)))
+    planned += grown
     if _differs(mean, planned, people.error, 0.1) or _differs(sd, planned_sd, people.error, 0.1 * planned_sd):
         yield (
             "population",

@@ -13,6 +13,7 @@ from catsim.programme.calendar import Calendar
 from catsim.real_data.result import FileCalibration
 from catsim.scenario import Scenario
 from catsim.scenario.feasibility import capacity
+from catsim.scenario.seasons import in_windows, kept_open, part_of_year
 from catsim.scenario.sections.fields import MAX_YEARS
 from catsim.scenario.sections.operations import Operations
 
@@ -48,12 +49,14 @@ class Flow(NamedTuple):
             opened = operations.start if 0 <= (first - operations.start).days < 7 else first
             operations = changed(operations, start=opened)
         else:
-            times = Calendar(operations).time_of(np.cumsum(~is_repeat, dtype=float))
+            times = Calendar(kept_open(operations)).time_of(np.cumsum(~is_repeat, dtype=float))
             day = times // DAY
         expects = _expects_repeaters(scenario, day, is_repeat)
         arrived = ~is_repeat if expects else np.ones(len(day), bool)
         if is_dated:
-            operations, error, now = _arrivals(operations, day[arrived], int(day.max()))
+            inside = _inside_windows(found, operations, day, arrived)
+            operations, error, now = _arrivals(operations, day[arrived & inside], int(day[inside].max()))
+            now = max(now, int(day.max()) * DAY)
             if operations.arrivals_per_day > 0.8 * capacity(scenario):  # the dates show what gets through the seats
                 operations = changed(operations, seats=None)
         else:
@@ -72,6 +75,11 @@ class Flow(NamedTuple):
         return cls(
             operations, error, is_dated, day, now, _attempts(found, day, is_repeat), expects, recent, slots, valid
         )
+
+    def growth_so_far(self, scenario: Scenario, sittings: Bools) -> float:
+        """The scenario's, on average over these sittings."""
+        days = self.day[sittings] - (scenario.operations.start - _EPOCH).days + 0.5
+        return scenario.population.growth_per_year * float(part_of_year(scenario.operations, days).mean())
 
     @property
     def valid_share(self) -> float:
@@ -94,6 +102,17 @@ def _days(found: FileCalibration, dates: np.ndarray) -> Ints:
                 f"{person} sat on {day_of(end)}, over a year from anybody else. Check that date."
             )
     return np.asarray(day)
+
+
+def _inside_windows(found: FileCalibration, operations: Operations, day: Ints, arrived: Bools) -> Bools:
+    """Sittings outside the windows give their cases, but say nothing of the rate within them."""
+    inside = in_windows(operations, day)
+    if arrived.any() and inside[arrived].mean() < 0.5:
+        raise found.file.sheet.error(
+            f"most of its sittings, which run from {day_of(day.min())} to {day_of(day.max())}, lie outside the "
+            "scenario's operations.windows. Correct those."
+        )
+    return inside
 
 
 def _attempts(found: FileCalibration, day: Ints, is_repeat: Bools) -> Ints:

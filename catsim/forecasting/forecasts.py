@@ -30,6 +30,7 @@ from catsim.programme.interim import Goal
 from catsim.programme.weighted import weights_for
 from catsim.readers.layout import Layout
 from catsim.readers.reading import Given
+from catsim.readers.scale import LOGITS
 from catsim.real_data.notes import WARNINGS
 from catsim.real_data.result import FileCalibration
 from catsim.scenario import Scenario, load
@@ -179,7 +180,9 @@ def _answer(
     scenario: Scenario, goal: Goal, found: FileCalibration, standing: Standing, flow: Flow, whole: dict[str, Any]
 ) -> Iterator[Finding]:
     today, item = day_of(flow.now // DAY), "live item" if scenario.rolling else "item"
-    aims = [f"an SE of {found.scale.unit * goal.target_se:.3g}"] * math.isfinite(goal.target_se)
+    aims = [f"an SE of {found.scale.unit * goal.target_se:.3g}{' points' * (found.scale != LOGITS)}"] * math.isfinite(
+        goal.target_se
+    )
     aim = " and ".join(aims + [counted(int(goal.min_cases), "valid case")] * (goal.min_cases > 1 or not aims))
     if math.isfinite(goal.max_cases):
         aim += f" (or else {goal.max_cases:,.0f} cases)"
@@ -187,7 +190,8 @@ def _answer(
 
     def by(level: str) -> str:
         day = whole[f"{level}_date"]
-        return f"by {day} ({counted(max((day - today).days, 0), 'day')})" if day else "over a century away"
+        never = "more than the windows will bring" if scenario.operations.windows else "over a century away"
+        return f"by {day} ({counted(max((day - today).days, 0), 'day')})" if day else never
 
     if whole["status"] == "done":
         yield Finding("forecast", "answer", f"Every {item} has {aim}, so no more examinees are needed.")
@@ -224,6 +228,9 @@ def _doubts(
     if len(flow.day) < _FEW_SITTINGS:
         words = "So few sittings say little of the people or the items. Until there are more, trust `catsim plan`."
         yield Finding("early", "warning", words)
+    if (scale := found.scale) != LOGITS:
+        words = f"Abilities, b and SEs are in points ({scale.origin:g} + {scale.unit:g} × logits)."
+        yield Finding("units", "note", words)
     if not flow.is_dated:
         words = f"The file has no dates. By the scenario's calendar, its sittings take until {day_of(flow.now // DAY)}."
         yield Finding("undated", "warning", words)

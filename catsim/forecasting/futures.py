@@ -91,7 +91,9 @@ class Forecaster:
             groups = tuple(Group(name=str(name), share=share) for name, share in enumerate(shares))
             scenario = changed(scenario, population=Population(groups=groups))
         elif scenario.test:
-            scenario = changed(scenario, population=self.people.population(rng))
+            growth, grown = scenario.population.growth_per_year, flow.growth_so_far(scenario, self.people.counted)
+            population = changed(self.people.population(rng, grown), growth_per_year=growth)
+            scenario = changed(scenario, population=population)
         state.repeaters = self._waiting(scenario, streams, rng)
 
         first, size = self.planned.bank_size, state.banked.size

@@ -51,11 +51,14 @@ class People(NamedTuple):
         means = self.mean[self.counted]
         return float(self.moments[1] ** 2 / max(means.std(), self.moments[1] / 3) / np.sqrt(len(means)))
 
-    def population(self, rng: np.random.Generator) -> Population:
-        """Posterior means, spread out to the true SD so that any skew is kept, about a mean drawn within its error."""
+    def population(self, rng: np.random.Generator, grown: float) -> Population:
+        """Posterior means, spread out to the true SD so that any skew is kept, about a mean drawn within its error.
+
+        It is that of the start, before they had `grown` by so much.
+        """
         (mean, sd), levels = self.moments, (np.arange(_QUANTILES) + 0.5) / _QUANTILES
         shape = np.quantile(self.mean[self.counted], levels)
-        shape, mean = (shape - shape.mean()) / max(shape.std(), 1e-9), rng.normal(mean, self.error)
+        shape, mean = (shape - shape.mean()) / max(shape.std(), 1e-9), rng.normal(mean - grown, self.error)
         return Population(contents=tuple((mean + sd * shape).tolist()))
 
 

@@ -22,6 +22,7 @@ from catsim.programme.state import State, Status
 from catsim.programme.weighted import weights_for
 from catsim.scenario import Scenario
 from catsim.scenario.forms import ANCHOR_DESIGNS
+from catsim.scenario.seasons import kept_open
 from catsim.scenario.sections.behaviour import Behaviour, ValidityRules
 from catsim.scenario.sections.test import AbilityPrior
 from catsim.scenario.weights import weights_by_name
@@ -51,7 +52,7 @@ def scenario_from_now(scenario: Scenario, standing: Standing, flow: Flow, goal: 
         test=test and changed(test, prior=_one_start(scenario), constraints=(), max_exposure=None),
         calibration=changed(scenario.calibration, valid_cases=(int(goal.min_cases),), max_cases=max_cases),
         rolling=rolling and changed(rolling, promote=False, live=max(rolling.live, int(standing.live.sum()))),
-        operations=flow.operations,
+        operations=kept_open(flow.operations),
         repeaters=scenario.repeaters if flow.expects_repeaters else None,
         behaviour=Behaviour(),
         validity=ValidityRules(),

@@ -37,16 +37,19 @@ class Schedule(ABC):
         """The chance that this many have finished by then."""
 
     def dates(self, needed: Ints, level: float) -> list[date | None]:
-        """The first day by whose end each goal is met with this chance. None is past the limit of years."""
-        days = least(lambda days: (self._within(needed, days).mean(axis=1) >= level) | (days > _DAYS))
-        return [self._operations.start + timedelta(n - 1) if n <= _DAYS else None for n in days.tolist()]
+        """The first day by whose end each goal is met with this chance. None is past the windows, or the limit."""
+        start, windows = self._operations.start, self._operations.windows
+        most = min((windows[-1][1] - start).days + 1, _DAYS) if windows else _DAYS
+        days = least(lambda days: (self._within(needed, days).mean(axis=1) >= level) | (days > most))
+        return [start + timedelta(n - 1) if n <= most else None for n in days.tolist()]
 
     def chance_by_end(self, needed: Ints) -> Floats:
         """That each goal is met within `operations.examinees`, and by `operations.end`."""
         operations = self._operations
         chances = 1.0 * (needed <= (operations.examinees or np.inf))
         if operations.end:
-            chances *= self._within(needed, np.array((operations.end - operations.start).days + 1))
+            last = min(operations.end, operations.windows[-1][1]) if operations.windows else operations.end
+            chances *= self._within(needed, np.array((last - operations.start).days + 1))
         return np.asarray(chances.mean(axis=1))
 
     def _within(self, needed: Ints, days: Ints) -> Floats:
@@ -105,8 +108,8 @@ def overtaken(scenario: Scenario) -> float:
 
 
 def _busiest_hour(scenario: Scenario) -> float:
-    opens, closes = scenario.operations.hours
-    return float(np.diff(Calendar(scenario.operations).expected_by_day(366)).max()) / (closes - opens)
+    (opens, closes), all_year = scenario.operations.hours, scenario.operations.model_copy(update={"windows": ()})
+    return float(np.diff(Calendar(all_year).expected_by_day(366)).max()) / (closes - opens)
 
 
 def _sitting_hours(scenario: Scenario) -> tuple[float, float]:

@@ -16,7 +16,9 @@ from catsim.scenario import Scenario, load
 from catsim.scenario.feasibility import most_examinees
 from catsim.scenario.forms import ANCHOR_DESIGNS, live_size, rarest_rate
 from catsim.scenario.idle import warn_of_idle_settings
+from catsim.scenario.seasons import arrivals_by_end
 from catsim.scenario.sections.fields import MAX_EXAMINEES, MAX_ITEMS, MAX_LENGTH, MAX_YEARS
+from catsim.scenario.sections.scale import ScaleSettings
 from catsim.tables.table import Table
 
 if TYPE_CHECKING:  # the simulator is slow to load, and most plans need only formulas
@@ -56,16 +58,19 @@ def plan(
 
     The design is the scenario's, or `per_examinee` of a `pool` at random. `invalid` is the share of sittings
     that do not count; by default what the scenario's rules reject.
-    `examinees` and `assurance` in the table are for that design's own seeding.
+    `examinees` and `assurance` in the table are for that design's own seeding. `se` and the table's difficulties are
+    on the scenario's `[scale]`.
     """
     if per_examinee == 0:
         raise CatsimError(_NO_FIELD_TEST)
     sizes = {"field_test.size": pool, "field_test.per_examinee": per_examinee}
     loaded = None if scenario is None else load(scenario, {key: n for key, n in sizes.items() if n is not None})
     warn_of_idle_settings([loaded] if loaded else [])
+    scale = loaded.scale if loaded else ScaleSettings()
+    _check(valid_cases, se, examinees, assurance, invalid, scale.unit)
+    se = scale.to_logits(se, "calibration.target_se")
     if loaded and se is None and not (valid_cases or examinees):
         se = loaded.calibration.target_se
-    _check(valid_cases, se, examinees, assurance, invalid)
     item = "live item" if loaded and loaded.rolling else "item"
     cases = np.array(valid_cases or (loaded.calibration.valid_cases if loaded else ()), np.int64)
     planner = _Planner(loaded, *_sizes(loaded, pool, per_examinee), invalid, se, int(cases.max(initial=0)))
@@ -88,7 +93,12 @@ def plan(
 
 
 def _check(
-    cases: Sequence[int], se: float | None, examinees: Sequence[int], assurance: float, invalid: float | None
+    cases: Sequence[int],
+    se: float | None,
+    examinees: Sequence[int],
+    assurance: float,
+    invalid: float | None,
+    unit: float,
 ) -> None:
     for name, counts in ("valid cases", cases), ("examinees", examinees):
         if len(counts) > 100 or not all(1 <= count <= MAX_EXAMINEES for count in counts):
@@ -96,12 +106,12 @@ def _check(
     if se is not None and (cases or examinees):
         raise CatsimError("Plan for an SE, or for valid cases or examinees, but not both.")
     for name, value, low, high in (
-        ("SE", se, 0.001, 5),
+        ("SE", se, 0.001 * unit, 5 * unit),
         ("assurance", assurance, 0.01, 0.9999),
         ("invalid share", invalid, 0, _MOST_INVALID),
     ):
         if value is not None and not low <= value <= high:
-            raise CatsimError(f"The {name} must be from {low} to {high}, not {value:g}.")
+            raise CatsimError(f"The {name} must be from {low:g} to {high:g}, not {value:g}.")
 
 
 def _sizes(scenario: Scenario | None, pool: int | None, per_examinee: int | None) -> tuple[int, int]:
@@ -208,6 +218,8 @@ def _dated(answer: Answer, words: str, scenario: Scenario, schedule: Schedule, a
     operations, row = scenario.operations, answer.row
     median, late = (schedule.dates(answer.needed, level) for level in (0.5, 0.9))
     too_far = f", but not within the limits of {MAX_YEARS} years and {MAX_EXAMINEES:,} examinees"
+    if operations.windows:
+        too_far = f"; the windows bring about {arrivals_by_end(operations):,.0f} new examinees"
     words += f", by about {late[row]}" if late[row] else too_far
     words += f"{' (seats are the bottleneck)' if schedule.seats_bind else ''}{answer.comparison}."
     columns: dict[str, Any] = {"median_date": median, "p90_date": late}

@@ -25,8 +25,9 @@ from catsim.programme.policies import goal_of
 from catsim.programme.state import State
 from catsim.programme.trigger import Due, Trigger
 from catsim.scenario.capabilities import CAPABILITIES
-from catsim.scenario.feasibility import last_goal
+from catsim.scenario.feasibility import examinees_for_goal, last_goal
 from catsim.scenario.forms import ANCHOR_DESIGNS, live_size
+from catsim.scenario.seasons import across_dates, kept_open
 from catsim.scenario.sections.fields import MAX_YEARS, Section
 from catsim.scenario.sections.operations import Operations
 from catsim.scenario.settings import Scenario
@@ -62,10 +63,15 @@ def changed(section: Part, **settings: Any) -> Part:
 
 
 class Stage:
-    """One filling of a scenario's live pool, free of its end. `invalid` replaces its validity rules."""
+    """One filling of a scenario's live pool, free of its end. `invalid` replaces its validity rules.
+
+    A rehearsal keeps to no real dates. So if people grow, it draws them from all the dates that the goal takes.
+    """
 
     def __init__(self, scenario: Scenario, invalid: float | None) -> None:
         self.source, self._invalid = scenario, invalid
+        if scenario.population.growth_per_year:
+            scenario = across_dates(scenario, examinees_for_goal(scenario))
         seeding = scenario.field_test.seeding
         keeps_seeding = seeding in ANCHOR_DESIGNS or (seeding == "weighted" and not scenario.calibration.target_se)
         self._scenario = changed(
@@ -73,7 +79,7 @@ class Stage:
             rolling=None,
             screens=None,
             field_test=changed(scenario.field_test, seeding=seeding if keeps_seeding else "random"),
-            operations=changed(scenario.operations, end=None, examinees=None),
+            operations=changed(kept_open(scenario.operations), end=None, examinees=None),
         )
         self._pools = self.pools(0)
 

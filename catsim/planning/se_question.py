@@ -68,16 +68,18 @@ class ForSE:
         own, chance, targeted = needed[evidence.seeding].copy(), assurance[evidence.seeding], self._by_precision
         if self._is_own:
             own[-1], chance[-1] = targeted, self._levels[0]
+        scale = self._scenario.scale
         whole_pool = None if targeted is None else int(targeted[0])
         columns = {
             "valid_cases": np.append(typical[self._shown], typical[self._live].max()),
             "examinees": own[:, 0],
             "assurance": chance,
-            "difficulty": np.append(self._truth.items.b[self._shown].round(9), np.nan),
+            "difficulty": np.append((scale.origin + scale.unit * self._truth.items.b[self._shown]).round(9), np.nan),
             **by_seeding("examinees", {seeding: quantiles[:, 0] for seeding, quantiles in needed.items()}),
             f"{self._rehearsed_seeding}_examinees": np.array([None] * shown + [whole_pool]),
         }
-        words = f"{counted(own[-1, 0], 'examinee')} to give every {self._item} an SE of {goal.target_se:g}"
+        se = f"{scale.unit * goal.target_se:g}{scale.points}"
+        words = f"{counted(own[-1, 0], 'examinee')} to give every {self._item} an SE of {se}"
         if goal.min_cases > 1:
             words += f" and {counted(int(goal.min_cases), 'valid case')}"
         if cases[shown:].max() >= goal.max_cases:
@@ -95,8 +97,8 @@ class ForSE:
         if not self._is_own and (shortest > LONGEST or guess > 20 * LONGEST or self._redrawn):
             return None
         if guess > MAX_EXAMINEES:
-            se = scenario.calibration.target_se
-            raise CatsimError(f"An SE of {se:g} takes about {guess:,.0f} examinees; the limit is {MAX_EXAMINEES:,}.")
+            se = f"{scenario.scale.unit * (scenario.calibration.target_se or 0):g}{scenario.scale.points}"
+            raise CatsimError(f"An SE of {se} takes about {guess:,.0f} examinees; the limit is {MAX_EXAMINEES:,}.")
         budget = _TO_COMPARE if not self._is_own else _BUDGET if is_unhindered(scenario) else _BESIDE_FLOW
         took, scale = stage.precision(min(guess / LONGEST, stage.most_scale(typical)), budget)
         logs = np.log(scale * took)

@@ -6,11 +6,11 @@ import numpy as np
 
 from calibration.arrays import Floats, Ints
 from catsim.exam.clock import DAY, HOUR
+from catsim.scenario.seasons import daily_arrivals, in_windows
 from catsim.scenario.sections.fields import MAX_YEARS
 from catsim.scenario.sections.operations import Operations
 
 _EPOCH = date(1970, 1, 1)
-_MONTH_DAYS = (31, 28.25, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 
 
 class Calendar:
@@ -23,17 +23,22 @@ class Calendar:
         self.start = self._first_day * DAY
         days = (operations.end - operations.start).days + 1 if operations.end else 2 * 365 * MAX_YEARS
         self.end = self.start + days * DAY
+        self._last_day = (operations.windows[-1][1] - _EPOCH).days if operations.windows else np.inf
 
     def time_of(self, volume: Floats) -> Ints:
         """The moments by which these numbers of arrivals (ascending) are expected.
 
         Given the events of a Poisson process of rate 1, this gives Poisson arrivals at the day's rate.
+        What the windows do not hold comes after the end.
         """
-        while self._expected[-1] <= volume[-1]:
+        while self._expected[-1] <= volume[-1] and self._first_day + len(self._expected) <= self._last_day + 1:
             self._expected = self.expected_by_day(2 * len(self._expected))
+        times, held = np.full(len(volume), self.end + DAY), volume < self._expected[-1]
+        volume = volume[held]
         day = np.searchsorted(self._expected, volume, side="right") - 1
         part = (volume - self._expected[day]) / (self._expected[day + 1] - self._expected[day])
-        return self.start + day * DAY + self._opens + (part * (self._closes - self._opens)).astype(np.int64)
+        times[held] = self.start + day * DAY + self._opens + (part * (self._closes - self._opens)).astype(np.int64)
+        return times
 
     def expected_by(self, time: Ints) -> Floats:
         """The arrivals expected by these moments."""
@@ -47,19 +52,19 @@ class Calendar:
         """How long before anyone can be seated: 0 within the hours of a day that has any volume."""
         if not self._open[0] <= now < self._open[1]:
             day = now // DAY + (now % DAY >= self._closes)
-            while not self._is_open(_EPOCH + timedelta(day)):
+            while not self._is_open(day):
+                if day > self._last_day:
+                    return self.end + DAY - now
                 day += 1
             self._open = (day * DAY + self._opens, day * DAY + self._closes)
         return max(0, self._open[0] - now)
 
-    def _is_open(self, day: date) -> bool:
-        return bool(self._operations.weekdays[day.weekday()] and self._operations.months[day.month - 1])
+    def _is_open(self, number: int) -> bool:
+        operations, day = self._operations, _EPOCH + timedelta(number)
+        if operations.windows and not in_windows(operations, np.array([number]))[0]:
+            return False
+        return bool(operations.weekdays[day.weekday()] and operations.months[day.month - 1])
 
     def expected_by_day(self, days: int) -> Floats:
-        """Arrivals expected before each day. The profiles are scaled to leave the daily average alone."""
-        weekdays, months = np.array(self._operations.weekdays), np.array(self._operations.months)
-        day = self._first_day + np.arange(days)
-        weekday = (day + _EPOCH.weekday()) % 7
-        month = day.astype("datetime64[D]").astype("datetime64[M]").astype(int) % 12
-        profile = weekdays[weekday] / weekdays.mean() * months[month] / np.average(months, weights=_MONTH_DAYS)
-        return np.cumsum(np.append(0, self._operations.arrivals_per_day * profile))
+        """Arrivals expected before each day."""
+        return np.cumsum(np.append(0, daily_arrivals(self._operations, days)))

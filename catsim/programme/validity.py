@@ -8,11 +8,10 @@ from calibration.arrays import Ints
 from calibration.compiled import kernel
 from catsim.exam.population import ATTEMPT
 from catsim.exam.sitting import Sitting
-from catsim.scenario.sections.behaviour import ValidityRules
 from catsim.scenario.settings import Scenario
 from catsim.store.records import INVALID_REASONS
 
-_NOT_REACHED, _REPEATER, _OUT_OF_TIME, _DISENGAGED, _RAPID = range(1, 6)
+_NOT_REACHED, _REPEATER, _OUT_OF_TIME, _DISENGAGED, _RAPID, _OTHER_GROUP = range(1, 7)
 
 
 class Validity(Protocol):
@@ -25,7 +24,7 @@ class Validity(Protocol):
 def validity_policy(scenario: Scenario) -> Validity:
     if scenario.every_response_counts:
         return EveryResponse(scenario.field_test.per_examinee)
-    return Rules(scenario.validity, scenario.behaviour.time_limit_minutes)
+    return Rules(scenario)
 
 
 class EveryResponse:
@@ -45,22 +44,27 @@ class Rules:
 
     reasons: tuple[str, ...] = INVALID_REASONS
 
-    def __init__(self, rules: ValidityRules, time_limit_minutes: float | None) -> None:
-        self._rules = rules
-        self.time_limit = 600 * (time_limit_minutes or np.inf)  # in tenths of a second
+    def __init__(self, scenario: Scenario) -> None:
+        self._rules = rules = scenario.validity
+        self._counts = [not rules.groups or group.name in rules.groups for group in scenario.population.members]
+        self.time_limit = 600 * (scenario.behaviour.time_limit_minutes or np.inf)  # in tenths of a second
 
     def judge(self, sitting: Sitting) -> Ints:
-        _, key, _, _, block, row = sitting.examinee
+        _, key, group, _, block, row = sitting.examinee
         tenths = block.tenths[row, : block.scored.length.item(row) + len(sitting.scores)]
         is_out_of_time = block.total_tenths.item(row) >= self.time_limit
-        return self.apply(key >= ATTEMPT, is_out_of_time, sitting.scores, block.slots[row], tenths)
+        return self.apply(self._counts[group], key >= ATTEMPT, is_out_of_time, sitting.scores, block.slots[row], tenths)
 
-    def apply(self, is_repeat: bool, is_out_of_time: bool, scores: Ints, slots: Ints, tenths: Ints) -> Ints:
+    def apply(
+        self, group_counts: bool, is_repeat: bool, is_out_of_time: bool, scores: Ints, slots: Ints, tenths: Ints
+    ) -> Ints:
         """To a sitting, simulated or real. `slots` places each of the `scores` among the times of all its items."""
         rules = self._rules
         reason = _OUT_OF_TIME if rules.finishers_only and is_out_of_time else 0
         if rules.first_attempts_only and is_repeat:
             reason = _REPEATER
+        if not group_counts:
+            reason = _OTHER_GROUP
         return _judge(reason, scores, slots, tenths, 10 * rules.min_seconds, rules.max_rapid_share)
 
 

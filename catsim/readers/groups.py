@@ -1,10 +1,11 @@
 """The people's groups, by the columns that a user names."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from calibration.arrays import Ints
+from calibration.arrays import Bools, Ints
 from calibration.choices import MAX_GROUPS
 from catsim.errors import CatsimError, suggestion
 from catsim.readers.cells import is_missing, number
@@ -17,6 +18,11 @@ class Grouping(NamedTuple):
     variable: str
     names: list[str]
     of_person: Ints
+
+    def among(self, names: Sequence[str]) -> Bools:
+        """Whether each person's group is one of these, however it is spelt."""
+        wanted = set(map(_same, names))
+        return np.array([_same(name) in wanted for name in self.names] + [False])[self.of_person]
 
 
 def read_groupings(

@@ -27,7 +27,8 @@ class Scale:
 
     def too_far(self, name: str, measure: float) -> str:
         """The words for a measure beyond `MAX_LOGIT`."""
-        unit = "in logits. For another unit, use --scale ORIGIN,UNIT" if self == LOGITS else "on this --scale"
+        unit = "in logits. For another unit, use --scale ORIGIN,UNIT, or a scenario's [scale]"
+        unit = unit if self == LOGITS else f"on the scale {self.origin:g} + {self.unit:g} × logits"
         return f"{name} is {measure:g}, which cannot be {unit}"
 
 

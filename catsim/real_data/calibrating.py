@@ -89,9 +89,12 @@ def calibrate(
     }
     _refuse_strays(model, given | {"--codes": codes, "--draws": sampling and sampling.draws, "--positive": positive})
     _check_prior(model, prior)
-    units, is_ggum = Scale(*scale or ()), model == "ggum"
+    (plan, rules), is_ggum, of_scale = _under(scenario), model == "ggum", []
+    if plan and not (scale or is_ggum or plan.scale.is_logits):
+        scale = plan.scale.origin, plan.scale.unit
+        of_scale = [f"Abilities, difficulties and their errors are in the scenario's {plan.scale.definition}."]
+    units = Scale(*scale or ())
     reading = Reading.of(persons is not None, abilities, eap_prior, unit_is_stated=scale is not None)
-    plan, rules = _under(scenario)
     files: dict[str, Any] = {"persons": persons, "bank": bank, "key": key}
     with noting_files() as read:
         inputs = read_inputs(responses, layout, model=model, scale=units, metric=metric or "logistic", **files, **rules)
@@ -124,7 +127,7 @@ def calibrate(
         question_direction(inputs, items, result)
         if inputs.abilities:
             question_abilities(inputs, reading, result, calibrated)
-    inputs, notes = _accounted_for(inputs, result), list(notes_on(inputs, result, settings, units))
+    inputs, notes = _accounted_for(inputs, result), [*notes_on(inputs, result, settings, units), *of_scale]
     return tabulate(inputs, result, units, metric or "logistic", notes, plan)
 
 

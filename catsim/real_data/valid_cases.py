@@ -22,11 +22,11 @@ def needs_seconds(scenario: Scenario) -> bool:
 
 def valid_cases(file: ResponseFile, is_new: Bools, scenario: Scenario) -> ResponseFile:
     """The file without its invalid responses. As in a simulation, rules apply to new items only."""
-    conduct, rules = file.conduct, Rules(scenario.validity, scenario.behaviour.time_limit_minutes)
+    conduct, rules = file.conduct, Rules(scenario)
     assert conduct
     _require_evidence(file, conduct, scenario)
     is_seeded = np.append(is_new, False)[conduct.item]
-    reason = _reasons(conduct, rules, len(file.persons)) * is_seeded
+    reason = _reasons(conduct, rules, _in_valid_group(file, scenario)) * is_seeded
     out, given = reason > 0, np.bincount(conduct.person[is_seeded], minlength=len(file.persons))
     left_out = conduct.person[out], conduct.item[out], reason[out]
     cases = Cases(conduct.dates, conduct.is_repeat, given, *left_out, rules.reasons)
@@ -37,13 +37,37 @@ def valid_cases(file: ResponseFile, is_new: Bools, scenario: Scenario) -> Respon
     reason = reason[: len(file.rows)]
     whys = {f"{why}, by the validity rules": reason == code for code, why in enumerate(rules.reasons, 1)}
     return file.without(whys)._replace(
-        cases=cases, conduct=None, notes=[*file.notes, *_notes(cases, conduct, scenario)]
+        cases=cases,
+        conduct=None,
+        notes=[*file.notes, *_notes(cases, conduct, scenario), *_absent_groups(file, scenario)],
     )
 
 
-def _reasons(conduct: Conduct, rules: Rules, sittings: int) -> Ints:
+def _in_valid_group(file: ResponseFile, scenario: Scenario) -> Bools:
+    """For each sitting, by the one grouping variable that has a group of `validity.groups`."""
+    if not (names := scenario.validity.groups):
+        return np.ones(len(file.persons), bool)
+    if not file.groupings:
+        raise file.sheet.error(
+            "validity.groups needs each person's group. Use --group COLUMN, or take the rule out of the scenario."
+        )
+    found = [grouping for grouping in file.groupings if grouping.among(names).any()]
+    if len(found) != 1:
+        variables = " and ".join(grouping.variable for grouping in found or file.groupings)
+        cause = f"each of {variables} has such a group" if found else f"nobody is in such a group by {variables}"
+        raise file.sheet.error(f"validity.groups names {', '.join(names)}, and {cause}. Check --group.")
+    return found[0].among(names)
+
+
+def _absent_groups(file: ResponseFile, scenario: Scenario) -> Iterator[str]:
+    for name in scenario.validity.groups:
+        if not any(grouping.among([name]).any() for grouping in file.groupings):
+            yield f"Nobody in the file is of the group {name}, which validity.groups names."
+
+
+def _reasons(conduct: Conduct, rules: Rules, in_valid_group: Bools) -> Ints:
     """For each item put before somebody. They ran out of time if their seconds say so, or if one was not reached."""
-    person, is_answered = conduct.person, conduct.is_answered
+    person, is_answered, sittings = conduct.person, conduct.is_answered, len(in_valid_group)
     out_of_time = np.bincount(person[~is_answered], minlength=sittings) > 0
     tenths = np.full(len(person), _UNTIMED, np.int32)
     if conduct.seconds is not None:
@@ -55,8 +79,9 @@ def _reasons(conduct: Conduct, rules: Rules, sittings: int) -> Ints:
     order, lengths = np.argsort(person, kind="stable"), np.bincount(person, minlength=sittings)
     tenths, scores = (tenths * is_answered)[order], (is_answered.astype(np.int8) - 1)[order]
     slots, reasons, start = np.arange(lengths.max(), dtype=np.int32), np.empty(len(person), np.int8), 0
-    for end, repeated, late in zip(lengths.cumsum().tolist(), is_repeat.tolist(), out_of_time.tolist(), strict=True):
-        reasons[order[start:end]] = rules.apply(repeated, late, scores[start:end], slots, tenths[start:end])
+    of_sittings = (column.tolist() for column in (lengths.cumsum(), in_valid_group, is_repeat, out_of_time))
+    for end, counts, repeated, late in zip(*of_sittings, strict=True):
+        reasons[order[start:end]] = rules.apply(counts, repeated, late, scores[start:end], slots, tenths[start:end])
         start = end
     return reasons
 

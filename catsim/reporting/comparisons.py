@@ -46,7 +46,7 @@ WHERE parameter = {literal(row)} AND {figure} NOTNULL GROUP BY ALL ORDER BY min(
         sizes = list(dict.fromkeys(rows["size"]))
     title = f"{label} of {word(parameter)}"
     colour = alt.Color("series:N", title=axes.series.title, scale=_levels(page, axes))
-    y = alt.Y("value:Q", title=labelled(label, parameter))
+    y = alt.Y("value:Q", title=labelled(label, parameter, page.units))
     numeric = len(sizes) > 1 and all(isinstance(size, int) for size in sizes)
     if numeric:
         x = alt.X(
@@ -81,12 +81,13 @@ WHERE parameter = {literal(row)} AND {figure} NOTNULL GROUP BY ALL ORDER BY min(
 
 def add_by_difficulty(page: Page, axes: Axes) -> None:
     page.section("By difficulty")
+    units = page.units
     for figure, label in {
-        "bias": "Bias (logits)",
-        "mse": "MSE (logits²)",
+        "bias": f"Bias ({units.name()})",
+        "mse": f"MSE ({units.name()}²)",
         "lost_items": "Items lost a replication",
     }.items():
-        sql = f"""SELECT size, series, band + 0.5 AS difficulty, avg({figure}) AS value
+        sql = f"""SELECT size, series, band + {units.per_logit() / 2} AS difficulty, avg({figure}) AS value
 FROM {axes.over("recovery_by_difficulty")}
 WHERE parameter = 'b' AND band NOTNULL AND {figure} NOTNULL GROUP BY ALL ORDER BY min(condition_id), size, difficulty"""
         rows = _with_ends(page.query(sql))
@@ -97,7 +98,7 @@ WHERE parameter = 'b' AND band NOTNULL AND {figure} NOTNULL GROUP BY ALL ORDER B
             base(rows, 230 if panels > 1 else 660, 150 if panels > 1 else 260)
             .mark_line(point=True)
             .encode(
-                x=alt.X("difficulty:Q", title="True difficulty (logits)"),
+                x=alt.X("difficulty:Q", title=f"True difficulty ({units.name()})", scale=alt.Scale(zero=False)),
                 y=alt.Y("value:Q", title=label),
                 color=alt.Color("series:N", title=axes.series.title, scale=_levels(page, axes)),
                 strokeDash=alt.StrokeDash("series:N", title=axes.series.title, scale=_levels(page, axes)),
@@ -109,7 +110,8 @@ WHERE parameter = 'b' AND band NOTNULL AND {figure} NOTNULL GROUP BY ALL ORDER B
             else lines + zero_line()
         )
         name = label.partition(" (")[0]
-        page.chart(f"{name}: at worst {worst['value']:.2f}, for items near {worst['difficulty']:+}", chart, rows, sql)
+        finding = f"{name}: at worst {worst['value']:.2f}, for items near {units.place(worst['difficulty'])}"
+        page.chart(finding, chart, rows, sql)
 
 
 def _levels(page: Page, axes: Axes) -> alt.Scale:

@@ -37,7 +37,7 @@ def add_drift(page: Page, drift: Finding) -> None:
         .mark_bar(size=36)
         .encode(
             x=alt.X("year:O", title="Year of the programme", axis=alt.Axis(labelAngle=0)),
-            y=alt.Y(f"{figure}:Q", title=f"{figure.capitalize()} (logits)"),
+            y=alt.Y(f"{figure}:Q", title=f"{figure.capitalize()} ({page.units.name()})"),
         )
     )
     page.section("Drift")

@@ -14,8 +14,9 @@ import altair as alt
 import vl_convert
 
 from catsim.findings import Finding
+from catsim.findings.units import OnScale
 from catsim.tables.staging import staged
-from catsim.tables.table import Query, Table
+from catsim.tables.table import Table
 
 MAX_ROWS = 2000  # of a table, or points of a scatter
 _FEW_CARDS = 12
@@ -45,12 +46,16 @@ _STYLE = {
 
 
 class Page:
-    def __init__(self, title: str, sql: Query | None = None) -> None:
+    def __init__(self, title: str, sql: OnScale | None = None) -> None:
         self._title, self._sql, self._parts = title, sql, list[str]()
 
-    def query(self, query: str, limit: int | None = None) -> Table:
+    @property
+    def units(self) -> OnScale:
         assert self._sql
-        return self._sql(query, limit)
+        return self._sql
+
+    def query(self, query: str, limit: int | None = None) -> Table:
+        return self.units(query, limit)
 
     def section(self, heading: str) -> None:
         self._parts.append(f"<h2>{escape(heading)}</h2>")
@@ -67,6 +72,8 @@ class Page:
             self.text(finding.sentence, "caveat")
         self.text(" ".join(finding.sentence for finding in answers))
         self._parts.append("</div>")
+        for finding in self._sql.findings if self._sql else ():
+            self.text(finding.sentence, "note")
         for finding in warnings:
             self.evidence(finding)
         return {finding.topic: finding for finding in findings}
@@ -95,6 +102,7 @@ class Page:
         """Draw an Altair `chart` that has no data of its own. The query that gave the `rows` is shown under it."""
         if not len(rows):
             return
+        sql = sql and self.units.in_full(sql)
         title = alt.Title(wrap(finding, 100), subtitle=chart.description)
         spec = chart.properties(title=title).to_dict(validate=False) | {
             "datasets": {"rows": list(rows)},

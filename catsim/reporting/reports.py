@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import tomlkit
 
 from catsim.findings import find
+from catsim.findings.units import OnScale
 from catsim.reporting.forecast import add_forecast
 from catsim.reporting.page import Page
 from catsim.reporting.run import add_run
@@ -46,9 +47,9 @@ def report(source: "Database | FileCalibration | Forecast | str | PathLike[str]"
 
 
 def _about_database(database: Database, sql: Query) -> Page:
-    page = Page("Field-test study" if database.is_study else "Field-test simulation", sql)
-    ((settings, seed, version),) = page.query("SELECT scenario, seed, product_version FROM run").rows
+    ((settings, seed, version),) = sql("SELECT scenario, seed, product_version FROM run").rows
     scenario = Scenario.model_validate_json(settings)
+    page = Page("Field-test study" if database.is_study else "Field-test simulation", OnScale(sql, scenario))
     (add_study if database.is_study else add_run)(page, scenario, page.lead(find(sql, database.is_study)))
     page.section("To run it again")
     command = "study" if database.is_study else "run"
@@ -58,8 +59,8 @@ def _about_database(database: Database, sql: Query) -> Page:
 
 
 def _as_toml(scenario: Scenario) -> str:
-    """Every setting, defaults included."""
-    sections = without_contents(scenario.model_dump(mode="json", exclude_none=True))
+    """Every setting, defaults included, in the units of its scale."""
+    sections = scenario.scale.from_logits(without_contents(scenario.model_dump(mode="json", exclude_none=True)))
     settings = {"seed": sections.pop("seed")} | {
         name: _inline(keys, tomlkit.table()) for name, keys in sections.items()
     }

@@ -87,8 +87,8 @@ def _against_truth(page: Page, parameter: str) -> None:
 FROM latest_estimates WHERE split_part(parameter, '_', 1) = {literal(family)} AND estimate - true_value NOTNULL
 ORDER BY hash(item_id), parameter LIMIT 600"""
     rows, free, name = page.query(sql), alt.Scale(zero=False), word(family)
-    x = alt.X("true_value:Q", title=labelled(f"True {name}", family), scale=free)
-    y = alt.Y("estimate:Q", title=labelled(f"Estimated {name}", family), scale=free)
+    x = alt.X("true_value:Q", title=labelled(f"True {name}", family, page.units), scale=free)
+    y = alt.Y("estimate:Q", title=labelled(f"Estimated {name}", family, page.units), scale=free)
     colour = alt.Color("interval:N", title="95% interval", scale=alt.Scale(domain=["holds the truth", "misses it"]))
     points: Any = base(rows, 620, 380).encode(x=x)
     chart = points.mark_circle(opacity=1, size=22).encode(y=y, color=colour)
@@ -107,8 +107,8 @@ WHERE role = 'field_test' AND curve_error NOTNULL ORDER BY curve_error DESC, ite
         base(rows, 620, 280)
         .mark_circle(opacity=0.85, size=30)
         .encode(
-            x=alt.X("true_b:Q", title="True difficulty (logits)"),
-            y=alt.Y("curve_error:Q", title=labelled("RMS error", parameter)),
+            x=alt.X("true_b:Q", title=f"True difficulty ({page.units.name()})", scale=alt.Scale(zero=False)),
+            y=alt.Y("curve_error:Q", title=labelled("RMS error", parameter, page.units)),
             color=alt.Color("model:N", title="True model"),
         )
     )
@@ -119,7 +119,9 @@ WHERE role = 'field_test' AND curve_error NOTNULL ORDER BY curve_error DESC, ite
 
 
 def _by_difficulty(page: Page, parameter: str) -> None:
-    sql = f"""SELECT band + 0.5 AS difficulty, coalesce(threshold::VARCHAR, 'end') AS threshold, items, bias, rmse
+    unit, width = page.units.name(parameter), page.units.per_logit(parameter)
+    sql = f"""SELECT band + {width / 2} AS difficulty, coalesce(threshold::VARCHAR, 'end') AS threshold, items,
+    bias, rmse
 FROM error_by_difficulty AS e WHERE parameter = {literal(parameter)}
 QUALIFY items >= least(3, max(items) OVER ()) ORDER BY e.threshold, band"""
     rows = page.query(sql)
@@ -130,8 +132,12 @@ QUALIFY items >= least(3, max(items) OVER ()) ORDER BY e.threshold, band"""
         base(rows)
         .mark_line(point=True)
         .encode(
-            x=alt.X("difficulty:Q", title=f"True {word(parameter)} (logits, in bands of 1)"),
-            y=alt.Y("rmse:Q", title="RMSE (logits)"),
+            x=alt.X(
+                "difficulty:Q",
+                title=f"True {word(parameter)} ({unit}, in bands of {width:g})",
+                scale=alt.Scale(zero=False),
+            ),
+            y=alt.Y("rmse:Q", title=f"RMSE ({unit})"),
             color=alt.Color(
                 "threshold:O",
                 title="Valid cases",
@@ -140,18 +146,18 @@ QUALIFY items >= least(3, max(items) OVER ()) ORDER BY e.threshold, band"""
             ),
         )
     )
-    finding = f"In the end, error runs from {best['rmse']:.2f} near {best['difficulty']:+} "
-    finding += f"to {worst['rmse']:.2f} near {worst['difficulty']:+}"
+    finding = f"In the end, error runs from {best['rmse']:.2f} near {page.units.place(best['difficulty'], parameter)} "
+    finding += f"to {worst['rmse']:.2f} near {page.units.place(worst['difficulty'], parameter)}"
     page.chart(finding, chart, rows, sql)
 
 
 def _by_position(page: Page) -> None:
     rows = page.query(sql := "SELECT * FROM position_bias")
     slots = base(rows).encode(
-        x=alt.X("position:Q", title="Position in the sitting"), y=alt.Y("bias:Q", title="Bias (logits)")
+        x=alt.X("position:Q", title="Position in the sitting"), y=alt.Y("bias:Q", title=f"Bias ({page.units.name()})")
     )
     ((slope,),) = page.query("SELECT coalesce(nullif(regr_slope(bias, position), 'nan'), 0) FROM position_bias").rows
-    finding = f"An item looks {10 * slope:+.3f} logits harder for each ten positions later"
+    finding = f"An item looks {10 * slope:+.3f} {page.units.name()} harder for each ten positions later"
     page.chart(finding, slots.mark_circle() + zero_line(), rows, sql)
 
 
@@ -168,7 +174,8 @@ def _test(page: Page, found: dict[str, Finding]) -> None:
     )
     page.chart(found["test"].sentence, chart, rows, sql)
 
-    sql = """SELECT round(true_b * 10) / 10 AS difficulty, count(*) AS items, avg(rate) AS mean_rate,
+    step = page.units.per_logit() / 10
+    sql = f"""SELECT round(true_b / {step:g}) * {step:g} AS difficulty, count(*) AS items, avg(rate) AS mean_rate,
     max(rate) AS highest_rate
 FROM exposure WHERE role = 'operational' GROUP BY 1 ORDER BY 1"""
     rows = page.query(sql)
@@ -176,7 +183,11 @@ FROM exposure WHERE role = 'operational' GROUP BY 1 ORDER BY 1"""
         base(rows, height=200)
         .mark_bar()
         .encode(
-            x=alt.X("difficulty:Q", title="Difficulty of the bank's items (logits)"),
+            x=alt.X(
+                "difficulty:Q",
+                title=f"Difficulty of the bank's items ({page.units.name()})",
+                scale=alt.Scale(zero=False),
+            ),
             y=alt.Y("mean_rate:Q", title="Mean share of sittings", axis=alt.Axis(format="%")),
         )
     )
@@ -187,7 +198,7 @@ FROM exposure WHERE role = 'operational' GROUP BY 1 ORDER BY 1"""
             base(rows, height=200)
             .mark_line(point=True)
             .encode(
-                x=alt.X("true_theta:Q", title="True ability (logits)"),
+                x=alt.X("true_theta:Q", title=f"True ability ({page.units.name()})", scale=alt.Scale(zero=False)),
                 y=alt.Y("pass_rate:Q", title="Share who passed", axis=alt.Axis(format="%")),
             )
         )

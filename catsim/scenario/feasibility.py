@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from calibration import DataError
 from calibration.choices import MAX_CATEGORIES, MAX_STATEMENTS
+from catsim.errors import suggestion
 from catsim.scenario.capabilities import CAPABILITIES
 from catsim.scenario.forms import ANCHOR_DESIGNS, anchor_blocks, pool_size, rarest_rate
 from catsim.scenario.sections.fields import MAX_EXAMINEES, MAX_ITEMS, MAX_YEARS
@@ -20,7 +21,8 @@ Problem = tuple[str, str]  # a dotted key, and what is wrong with it
 
 def problems(scenario: Scenario) -> list[Problem]:
     """Those of the first check to find any, since each relies on the ones before."""
-    for check in (_sections, _models, _content, _seeding, _statements, _sittings, _rolling, _volume, _crowd):
+    of_design = _sections, _models, _content, _seeding, _statements, _sittings, _valid_groups, _rolling
+    for check in (*of_design, _windows, _volume, _crowd):
         if found := list(check(scenario)):
             return found
     return []
@@ -175,6 +177,18 @@ def _sittings(scenario: Scenario) -> Iterator[Problem]:
         yield ("operations", "so few cases may be valid that the run might never end. Give it an end, or examinees.")
 
 
+def _valid_groups(scenario: Scenario) -> Iterator[Problem]:
+    names, counted = [group.name for group in scenario.population.members], scenario.validity.groups
+    for name in counted:
+        if name not in names:
+            yield "validity.groups", f"none of population.groups is named {name}. {suggestion(name, names)}"
+    if counted and scenario.has_statements:
+        if names[0] not in counted:
+            yield "validity.groups", f"the first group, {names[0]}, sets the statements' scale, so it must count"
+        elif scenario.field_test.seeding in ANCHOR_DESIGNS and set(names) - set(counted):
+            yield "validity.groups", "under an anchor design every group has statements of its own, so all must count"
+
+
 def _rolling(scenario: Scenario) -> Iterator[Problem]:
     rolling, settings = scenario.rolling, scenario.calibration
     if rolling is None:
@@ -193,6 +207,27 @@ def _rolling(scenario: Scenario) -> Iterator[Problem]:
         )
 
 
+def _windows(scenario: Scenario) -> Iterator[Problem]:
+    """They are refused only if luck could not make up for what they lack."""
+    operations, thresholds = scenario.operations, scenario.calibration.valid_cases
+    if not operations.windows:
+        return
+    from catsim.scenario.seasons import arrivals_by_end
+
+    if not (expected := arrivals_by_end(operations)):
+        yield "operations.windows", f"none holds an open day from the start, {operations.start}, to {operations.end}"
+    elif expected > MAX_EXAMINEES and not operations.examinees:
+        yield "operations.windows", f"{expected:,.0f} examinees would come in them; the limit is {MAX_EXAMINEES:,}"
+    elif thresholds and scenario.field_test.per_examinee:
+        attempts = scenario.repeaters.max_attempts if scenario.repeaters else 1
+        if (needed := examinees_needed(scenario, thresholds[0])) > attempts * (expected + 4 * math.sqrt(expected)):
+            yield (
+                "operations.windows",
+                f"they hold about {expected:,.0f} examinees, and {thresholds[0]:,} valid cases an item take at least "
+                f"{needed:,}. Add a window, raise operations.arrivals_per_day, or lower calibration.valid_cases.",
+            )
+
+
 def _volume(scenario: Scenario) -> Iterator[Problem]:
     operations, thresholds = scenario.operations, scenario.calibration.valid_cases
     key = "calibration.valid_cases"
@@ -205,6 +240,8 @@ def _volume(scenario: Scenario) -> Iterator[Problem]:
                 f"no threshold can be reached: {thresholds[0]:,} valid cases an item take at least {needed:,} "
                 f"examinees, and operations.examinees is {examinees:,}. Raise that, or set {key} = [].",
             )
+    elif operations.windows:
+        return
     elif operations.end:
         if (expected := ((operations.end - operations.start).days + 1) * operations.arrivals_per_day) > MAX_EXAMINEES:
             yield ("operations.end", f"{expected:,.0f} examinees would come by then; the limit is {MAX_EXAMINEES:,}")
@@ -245,6 +282,14 @@ def most_examinees(scenario: Scenario) -> int:
     attempts = scenario.repeaters.max_attempts if scenario.repeaters else 1
     per_day = min(scenario.operations.arrivals_per_day * attempts, capacity(scenario))
     return int(min(per_day * 365 * MAX_YEARS, MAX_EXAMINEES))
+
+
+def examinees_for_goal(scenario: Scenario) -> float:
+    """About the fewest who could meet the last goal; infinite without one."""
+    settings = scenario.calibration
+    if not (scenario.field_test.per_examinee and (settings.valid_cases or settings.target_se)):
+        return math.inf
+    return examinees_needed(scenario, last_goal(scenario))
 
 
 def last_goal(scenario: Scenario) -> int:

@@ -96,6 +96,9 @@ def _rules(scenario: Scenario) -> Iterator[tuple[bool, str, str]]:
         every_start = bool(groups) and all(group.start for group in groups)
         yield every_start, "test.prior", "every group has a start of its own"
         yield test.target_se is not None, "test.confidence", "test.target_se stops the test"
+    yield not test, "scale population.growth_per_year", "it is for ability, and there is no scored test"
+    everybody = {group.name for group in scenario.population.members} <= set(scenario.validity.groups)
+    yield everybody, "validity.groups", "it names every group"
     yield not behaviour.rapid_guessers, "behaviour.rapid_rate", "behaviour.rapid_guessers is 0"
     yield not behaviour.rapid_rate, "behaviour.rapid_guessers", "behaviour.rapid_rate is 0"
     yield not scenario.flaws.dif, "flaws.dif_size", "flaws.dif is 0"

@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 from catsim.errors import CatsimError, suggestion
 from catsim.scenario.feasibility import Problem, problems
 from catsim.scenario.sections.fields import Section
+from catsim.scenario.sections.scale import ScaleSettings
 from catsim.scenario.settings import Scenario, Study
 from catsim.scenario.shipped import shipped
 from catsim.scenario.sources import POPULATION, REPLACED, SIDE_FILES, fill_in, with_paths_from
@@ -31,27 +32,59 @@ def load(source: str | PathLike[str] | Scenario, changes: Mapping[str, Any] | No
     """A scenario from a TOML file or from another scenario, with `changes` by dotted key.
 
     `load("seed150.toml", {"field_test.seeding": "balanced"})`. A value of None or "" restores the default.
+    A file and the `changes` are in the units of the scenario's `[scale]`, and the result is in logits.
     """
     changes = changes or {}
     if isinstance(source, Scenario):
-        name, settings = "scenario", source.model_dump(mode="json", exclude_defaults=True)
+        name, settings = "scenario", _settings_of(source)
+        if (scale := _scale(name, settings, changes)) != source.scale:
+            raise CatsimError(f"{name}: scale: it says how the file is read, so it can change only as that is loaded")
     else:
         name, settings = str(source), with_paths_from(Path(source).parent, _read(Path(source)))
+        scale = _scale(name, settings, changes)
+        settings = scale.to_logits(settings)
     for key, value in changes.items():
-        _assign(settings, key, deepcopy(_pin(settings, key, value)))
-        for name in _READ_BY.get(key, ()):
-            if isinstance(pool := settings.get(name), dict) and "contents" in pool and "file" in pool:
-                _assign(settings, f"{name}.file", pool["file"])
-    fill_in(settings)
+        _assign(settings, key, scale.to_logits(deepcopy(_pin(settings, key, value)), key))
+        for section in _READ_BY.get(key, ()):
+            if isinstance(pool := settings.get(section), dict) and "contents" in pool and "file" in pool:
+                _assign(settings, f"{section}.file", pool["file"])
+    fill_in(settings, scale)
     try:
         scenario = Scenario.model_validate(settings)
         found = problems(scenario)
     except ValidationError as error:
-        found = _explain(error.errors())
+        found = _explain(error.errors(), scale)
     if found:
-        lines = [f"{name}: {key}{_origin(key, changes)}: {cause}" for key, cause in found[:5]]
-        raise CatsimError("\n".join(lines))
+        raise _refusal(name, found, changes)
     return scenario
+
+
+def _settings_of(scenario: Scenario) -> dict[str, Any]:
+    """Those that were given. A start or an end that only repeats the windows' own is left to follow them."""
+    settings, operations = scenario.model_dump(mode="json", exclude_defaults=True), scenario.operations
+    if windows := operations.windows:
+        for key, day, implied in ("start", operations.start, windows[0][0]), ("end", operations.end, windows[-1][1]):
+            _assign(settings, f"operations.{key}", None if day == implied else day)
+    return settings
+
+
+def _scale(name: str, settings: dict[str, Any], changes: Mapping[str, Any]) -> ScaleSettings:
+    """With its changes. It comes first, since every other figure is read by it."""
+    own = {"scale": deepcopy(settings.get("scale", {}))}
+    for key, value in changes.items():
+        if key.partition(".")[0] == "scale":
+            _assign(own, key, deepcopy(value))
+    try:
+        return ScaleSettings.model_validate(own.get("scale", {}))
+    except ValidationError as error:
+        errors = error.errors()
+        for each in errors:
+            each["loc"] = ("scale", *each["loc"])
+        raise _refusal(name, _explain(errors, ScaleSettings()), changes) from None
+
+
+def _refusal(name: str, found: list[Problem], changes: Mapping[str, Any]) -> CatsimError:
+    return CatsimError("\n".join(f"{name}: {key}{_origin(key, changes)}: {cause}" for key, cause in found[:5]))
 
 
 def parse_change(text: str) -> tuple[str, Any]:
@@ -123,15 +156,24 @@ def _origin(key: str, changes: Mapping[str, Any]) -> str:
     return " (as changed)" if any(f"{key}.".startswith(f"{changed}.") for changed in changes) else ""
 
 
-def _explain(errors: list[ErrorDetails]) -> list[Problem]:
+def _explain(errors: list[ErrorDetails], scale: ScaleSettings) -> list[Problem]:
     """Pydantic's errors in the scenario's terms. An unknown key hides the missing one that it stands for."""
     unknown = [error for error in errors if error["type"] == "extra_forbidden"]
     found: dict[str, str] = {}
     for error in unknown or errors:
         key = ".".join(str(part + 1) if isinstance(part, int) else part for part in _place(error))
         if not any(known.startswith(f"{key}.") for known in found):
-            found[key] = _cause(error)
+            found[key] = _cause(_on_scale(error, key, scale))
     return list(found.items())
+
+
+def _on_scale(error: ErrorDetails, key: str, scale: ScaleSettings) -> ErrorDetails:
+    """With the figure as it was written, and any limit in the same units."""
+    message = error["msg"]
+    for limit in (value for name, value in error.get("ctx", {}).items() if name in ("gt", "ge", "lt", "le")):
+        if (shown := scale.from_logits(limit, key)) != limit:
+            message = f"{message.rpartition(' ')[0]} {shown:g}"
+    return {**error, "msg": message, "input": scale.from_logits(error["input"], key)}
 
 
 def _place(error: ErrorDetails) -> list[int | str]:

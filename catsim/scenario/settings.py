@@ -19,6 +19,7 @@ from catsim.scenario.sections.fields import (
 from catsim.scenario.sections.operations import Operations, Rolling
 from catsim.scenario.sections.pools import BankSettings, FieldTest
 from catsim.scenario.sections.population import Group, Population
+from catsim.scenario.sections.scale import ScaleSettings
 from catsim.scenario.sections.screening import Flaws, Screens
 from catsim.scenario.sections.test import AbilityPrior, Test
 
@@ -58,9 +59,13 @@ class Study(Section):
 
 
 class Scenario(Section):
-    """One testing programme. Make one with `catsim.load`, which also checks that it can run."""
+    """One testing programme. Make one with `catsim.load`, which also checks that it can run.
+
+    Its figures are in logits, whatever its `scale`. Only the levels in `study.vary` stay as they were written.
+    """
 
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 1
+    scale: ScaleSettings = ScaleSettings()
     population: Population = Population()
     bank: BankSettings | None = None
     test: Test | None = None

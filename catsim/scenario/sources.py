@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from catsim.errors import CatsimError, CatsimWarning
 from catsim.scenario.sections.fields import MAX_ITEMS, MAX_LOGIT, MAX_SLOPE
+from catsim.scenario.sections.scale import ScaleSettings
 
 # The settings that a file takes the place of.
 _OF_ITEMS = ("size", "difficulty", "discrimination", "guessing", "categories")
@@ -44,8 +45,8 @@ def without_contents(value: Any) -> Any:
     return list(map(without_contents, value)) if isinstance(value, list) else value
 
 
-def fill_in(settings: dict[str, Any]) -> None:
-    """Read each file that has not been read yet."""
+def fill_in(settings: dict[str, Any], scale: ScaleSettings) -> None:
+    """Read each file that has not been read yet, from this `scale` into logits."""
     population = settings.get("population")
     groups = population.get("groups") if isinstance(population, dict) else None
     sections = [(name, settings.get(name)) for name in ("bank", "field_test", "population")]
@@ -55,13 +56,14 @@ def fill_in(settings: dict[str, Any]) -> None:
             if clash := [key for key in REPLACED.get(name, POPULATION) if key in section and key != "strands"]:
                 raise CatsimError(f"{name}.{clash[0]}: {path.name} gives this. Leave out one or the other.")
             if name == "population":
-                section |= _abilities(path)
+                section |= _abilities(path, scale)
             elif str(section.get("model")).lower() == "ggum":
                 section |= _statements(path)
             else:
                 bank = settings["bank"] if isinstance(settings.get("bank"), dict) else {}
                 metric = str(section.get("metric") or bank.get("metric")).lower()
-                section |= _items(path, name, section.get("model"), "normal" if metric == "normal" else "logistic")
+                model = section.get("model")
+                section |= _items(path, name, model, "normal" if metric == "normal" else "logistic", scale)
     for name, setting in (key.split(".") for key in SIDE_FILES):
         named = section.get(setting) if isinstance(section := settings.get(name), dict) else None
         if isinstance(section, dict) and isinstance(named, str) and named and not section.get(f"{setting}_contents"):
@@ -77,12 +79,13 @@ def _side_file(setting: str, path: Path) -> Any:
     return read_weights(path) if setting == "weights" else read_constraints(path)
 
 
-def _abilities(path: Path) -> dict[str, Any]:
+def _abilities(path: Path, scale: ScaleSettings) -> dict[str, Any]:
     import numpy as np
 
     from catsim.readers.abilities import read_persons
+    from catsim.readers.scale import Scale
 
-    persons = read_persons(path)
+    persons = read_persons(path, scale=Scale(scale.origin, scale.unit))
     persons.sheet.refuse(np.isnan(persons.value) & ~persons.unusable, lambda row: "the ability is missing")
     theta = np.sort(persons.value[~persons.unusable])
     if not len(theta):
@@ -92,18 +95,21 @@ def _abilities(path: Path) -> dict[str, Any]:
     return {"contents": theta.tolist(), "mean": float(theta.mean()), "sd": float(theta.std())}
 
 
-def _items(path: Path, section: str, model: Any, metric: Literal["logistic", "normal"]) -> dict[str, Any]:
+def _items(
+    path: Path, section: str, model: Any, metric: Literal["logistic", "normal"], scale: ScaleSettings
+) -> dict[str, Any]:
     """A file states its models. `model` says which is meant where its steps could be those of several."""
     import numpy as np
 
     from calibration.items import Items
     from catsim.readers.banks import read_bank
     from catsim.readers.cells import is_missing
+    from catsim.readers.scale import Scale
 
     if isinstance(model, dict):
         raise CatsimError(f"{section}.model: {path.name} gives the models' shares. Leave out one or the other.")
     model = str(model).lower() if model else None
-    bank = read_bank(path, metric=metric, model=model)
+    bank = read_bank(path, scale=Scale(scale.origin, scale.unit), metric=metric, model=model)
     for wrong, cause in (
         (np.isnan(bank.b), "the difficulty is missing"),
         (np.array(bank.model) == "ggum", 'this is a statement, which needs field_test.model = "ggum"'),

@@ -11,7 +11,7 @@ from catsim.exam.sitting import Sitting
 from catsim.scenario.settings import Scenario
 from catsim.tables.columns import Columns
 
-INVALID_REASONS = ("not reached", "repeater", "out of time", "disengaged", "rapid")  # coded from 1
+INVALID_REASONS = ("not reached", "repeater", "out of time", "disengaged", "rapid", "other group")  # coded from 1
 
 
 class Cases(NamedTuple):

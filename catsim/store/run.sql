@@ -50,7 +50,7 @@ CREATE TABLE responses ( -- A row a response, scored or not.
     score TINYINT USING COMPRESSION bitpacking, -- 1 for right and 0 for wrong, or the category from 0. NULL if not reached.
     seconds DOUBLE USING COMPRESSION alp, -- Response time.
     is_valid BOOLEAN NOT NULL USING COMPRESSION rle, -- Whether the response counts as a valid case.
-    invalid_reason VARCHAR -- Why it does not: not reached, repeater, out of time, disengaged or rapid.
+    invalid_reason VARCHAR -- Why it does not: not reached, repeater, out of time, disengaged, rapid or other group.
 );
 
 CREATE TABLE trait_estimates ( -- A row for each examinee in each GGUM calibration.

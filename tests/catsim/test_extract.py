@@ -158,16 +158,20 @@ RULES = {
 
 def test_a_runs_export_is_judged_as_the_run_judged_it(simulate, tmp_path):
     behaviour = {"behaviour__rapid_guessers": 0.3, "behaviour__time_limit_minutes": 120, "repeaters__wait_days": 1}
+    groups = [{"name": "home", "share": 0.8}, {"name": "abroad", "share": 0.2}]
+    behaviour |= {"population": {"groups": groups}, "validity__groups": "home"}
     scenario = small(300, operations__arrivals_per_day=100, field_test__size=20, **RULES, **behaviour)
     run = simulate(scenario)
-    extract = """SELECT person_id AS id, attempt, started_at, name AS item, score, seconds
+    extract = """SELECT person_id AS id, attempt, started_at, upper(group_name) AS site, name AS item, score, seconds
         FROM responses JOIN examinees USING (examinee_id) JOIN items USING (item_id) ORDER BY hash(position, item_id)"""
     bank = run.sql("SELECT name AS item, true_b AS b FROM items WHERE role = 'operational'")
     run.export(extract, tmp_path / "a.parquet")
-    result = catsim.calibrate_rasch(tmp_path / "a.parquet", bank=bank, scenario=scenario)
+    with pytest.raises(catsim.CatsimError, match="groups needs each person's group"):
+        catsim.calibrate_rasch(tmp_path / "a.parquet", catsim.Layout(drop=["site"]), bank=bank, scenario=scenario)
+    result = catsim.calibrate_rasch(tmp_path / "a.parquet", catsim.Layout(group="site"), bank=bank, scenario=scenario)
 
     judged = dict(run.sql("SELECT invalid_reason, count(*) FROM responses WHERE is_field_test GROUP BY 1").rows)
-    assert judged.pop(None) and len(judged) == 5 and result.file.cases.by_reason() == judged
+    assert judged.pop(None) and len(judged) == 6 and result.file.cases.by_reason() == judged
     valid = "SELECT name, count(*) FROM responses JOIN items USING (item_id) WHERE is_valid GROUP BY 1"
     assert dict(zip(result.items["item"], result.items["valid_cases"], strict=True)) == dict(run.sql(valid).rows)
     days = Counter(str(day.date()) for day in run.sql("SELECT started_at FROM examinees")["started_at"])

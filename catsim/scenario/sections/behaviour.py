@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from catsim.scenario.sections.fields import Days, Number, Rate, Section, Whole
+from catsim.scenario.sections.fields import Days, Number, OneOrMore, Rate, Section, Whole
 
 
 class Repeaters(Section):
@@ -26,3 +26,4 @@ class ValidityRules(Section):
     finishers_only: bool = False
     min_seconds: Annotated[Number, Field(ge=0, le=3600)] = 0.0
     max_rapid_share: Rate = 1.0
+    groups: Annotated[tuple[Annotated[str, Field(coerce_numbers_to_str=True)], ...], OneOrMore] = ()  # none means all

@@ -1,9 +1,11 @@
 """`[operations]` and `[rolling]`: the calendar, the volume, the seats, and the flow of new items."""
 
+from contextlib import suppress
 from datetime import date
-from typing import Annotated
+from itertools import pairwise
+from typing import Annotated, Any
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, TypeAdapter, ValidationError, ValidationInfo, field_validator, model_validator
 
 from catsim.scenario.sections.fields import (
     Day,
@@ -16,6 +18,8 @@ from catsim.scenario.sections.fields import (
     Whole,
 )
 
+Windows = Annotated[tuple[tuple[Day, Day], ...], Field(max_length=2000)]  # the first and last day of each
+
 
 class Operations(Section):
     start: Day = date(2027, 1, 4)
@@ -27,6 +31,17 @@ class Operations(Section):
     seconds_per_item: Annotated[Number, Field(ge=1, le=3600)] = 60.0
     examinees: Headcount | None = None
     end: Day | None = None
+    windows: Windows = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _dates_of_windows(cls, given: Any) -> Any:
+        """Unless given, the start and the end are those of the windows."""
+        if isinstance(given, dict) and given.get("windows"):
+            with suppress(ValidationError):  # the field then says what is wrong
+                windows = TypeAdapter(Windows).validate_python(given["windows"])
+                return {"start": windows[0][0]} | given | {"end": given.get("end") or windows[-1][1]}
+        return given
 
     @property
     def is_bounded(self) -> bool:
@@ -40,6 +55,17 @@ class Operations(Section):
         if max(weights) < 1e-6:
             raise ValueError("at least one weight must be above 0")
         return weights
+
+    @field_validator("windows")
+    @classmethod
+    def _in_order(cls, windows: Windows) -> Windows:
+        for first, last in windows:
+            if last < first:
+                raise ValueError(f"the window that opens on {first} closes before that, on {last}")
+        for (_, last), (first, _) in pairwise(windows):
+            if first <= last:
+                raise ValueError(f"give them in order and apart: one closes on {last}, and the next opens on {first}")
+        return windows
 
     @field_validator("hours")
     @classmethod

@@ -49,9 +49,9 @@ class Difficulty(Section):
             if self.min != self.max:
                 raise ValueError("give both min and max, or neither")
         elif not self.min <= self.mean <= self.max:
-            raise ValueError(f"the mean, {self.mean:g}, is not between min and max")
+            raise ValueError(f"the mean, {self.mean:g} logits, is not between min and max")
         elif self.sd and self.sd >= (widest := ((self.mean - self.min) * (self.max - self.mean)) ** 0.5):
-            raise ValueError(f"with this mean, min and max, sd must be under {widest:.3g}")
+            raise ValueError(f"with this mean, min and max, sd must be under {widest:.3g} logits")
         return self
 
 

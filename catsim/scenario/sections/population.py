@@ -48,6 +48,7 @@ class Population(Section):
     file: str | None = None
     contents: Sample = None
     groups: tuple[Group, ...] = Field(default=(), max_length=MAX_GROUPS)
+    growth_per_year: Annotated[Number, Field(ge=-5, le=5)] = 0.0
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -62,4 +63,6 @@ class Population(Section):
     @property
     def members(self) -> tuple[Group, ...]:
         """The groups; a population without any is one group named "all"."""
-        return self.groups or (Group(name="all", share=1, **self.model_dump(exclude_defaults=True)),)
+        if self.groups:
+            return self.groups
+        return (Group(name="all", share=1, **self.model_dump(exclude_defaults=True, exclude={"growth_per_year"})),)

@@ -97,7 +97,7 @@ def test_the_numbers_on_a_rolling_runs_screen(said, simulate):
     rows = [line.split() for line in screen.splitlines()]
     assert ["2027", *map(str, (n.written, n.seeded, calibrated, n.survived, n.promoted)), f"{days:.0f}"] in rows
     assert [f"{error.mean():+.3f}", f"{(error**2).mean() ** 0.5:.3f}"] in [row[:2] for row in rows]
-    assert ["1", f"{drift:+.4f}"] in [row[:2] for row in rows]
+    assert ["1", f"{drift:+z.4f}"] in [row[:2] for row in rows]
 
 
 @pytest.mark.parametrize("name", ["paper_run", "small_study"])

@@ -97,6 +97,7 @@ CHANGES = {
         "operations.seconds_per_item": 30,
         "operations.examinees": 100,
         "operations.end": "2027-01-04",
+        "operations.windows": [["2027-01-04", "2027-01-04"], ["2027-02-01", "2027-02-05"]],
         "calibration.method": "fixed-item",
         "calibration.correction": "none",
         "calibration.valid_cases": 20,
@@ -132,6 +133,7 @@ CHANGES = {
         "population.groups.sd": {"population.groups.2.sd": 0.3},
         "population.groups.file": {"population.groups.2.file": "abilities.csv"},
         "calibration.multi_group": False,
+        "validity.groups": ["a"],
         "flaws.dif": 0.5,
     },
     "graded": {
@@ -174,6 +176,7 @@ CHANGES = {
     },
     "mcmc": {"calibration.chains": 2, "calibration.draws": 30},
     "rolling": {
+        "population.growth_per_year": 1,
         "rolling.live": 4,
         "rolling.written_per_month": 2,
         "rolling.publish_every_months": 3,
@@ -203,6 +206,8 @@ ENTRIES = [(base, key) for base, changes in CHANGES.items() for key in changes]
 OF_THE_STUDY = {
     "field_test.attributes",
     "field_test.set_attributes",
+    "scale.origin",  # which a study cannot vary; see test_school.py
+    "scale.unit",
     "study.replications",
     "study.redraw_items",
     "study.vary",
