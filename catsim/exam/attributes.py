@@ -38,8 +38,8 @@ class Attributes(NamedTuple):
 
     def followed_by(self, more: "Attributes") -> "Attributes":
         item_set = np.append(self.item_set, np.where(more.item_set < 0, -1, self.sets + more.item_set))
-        of_items = _stacked((self.of_items, len(self.item_set)), (more.of_items, len(more.item_set)))
-        return Attributes(of_items, item_set, _stacked((self.of_sets, self.sets), (more.of_sets, more.sets)))
+        of_items = _stacked(self.of_items, len(self.item_set), more.of_items, len(more.item_set))
+        return Attributes(of_items, item_set, _stacked(self.of_sets, self.sets, more.of_sets, more.sets))
 
     def with_those_of_sets(self) -> dict[str, Cells]:
         """Each item's own attributes, and after them its set's."""
@@ -105,12 +105,11 @@ def _updated(columns: dict[str, Cells], more: dict[str, Cells]) -> dict[str, Cel
     return {name: cells for name, cells in columns.items() if key(name) not in map(key, more)} | more
 
 
-def _stacked(*parts: tuple[dict[str, Cells], int]) -> dict[str, Cells]:
-    """Tables of so many rows, one under the other. Headings match whatever their letter case."""
-    headings = {key(name): name for columns, _ in parts[::-1] for name in columns}
-    keyed = [({key(name): cells for name, cells in columns.items()}, rows) for columns, rows in parts]
-    order = dict.fromkeys(key(name) for columns, _ in parts for name in columns)
+def _stacked(upper: dict[str, Cells], above: int, lower: dict[str, Cells], below: int) -> dict[str, Cells]:
+    """Tables of so many rows, one under the other. Headings with no exact match match whatever their letter case."""
+    spare = {key(name): name for name in upper if name not in lower}
+    lower = {name if name in upper else spare.pop(key(name), name): cells for name, cells in lower.items()}
     return {
-        headings[name]: np.concatenate([columns.get(name, np.full(rows, "", object)) for columns, rows in keyed])
-        for name in order
+        name: np.append(upper.get(name, np.full(above, "", object)), lower.get(name, np.full(below, "", object)))
+        for name in upper | lower
     }

@@ -13,8 +13,6 @@ from calibration.compiled import compiled_methods
 from catsim.exam.selection.selector import Selector
 from catsim.exam.streams import stream, uniform
 
-TOLERANCE = 0.02
-
 # Pilot examinees in each round. The early rounds find the items that are used, and the later ones settle their chances.
 _ROUNDS = (150,) * 6 + (300,) * 4 + (600,) * 3 + (1000,) * 3
 _MEMORY = 0.5  # the weight that a round's counts keep in the next

@@ -62,7 +62,7 @@ class Respondent(Protocol):
 
 @compiled_methods
 class ModelRespondent(NamedTuple):
-    """A `Respondent` who answers by the `Truth`. Each examinee has one draw for an item, whenever it comes."""
+    """A `Respondent` who answers as a real person did, or else by the `Truth`, with one draw for each item."""
 
     curves: ItemCurves
     flaw: Ints
@@ -70,12 +70,16 @@ class ModelRespondent(NamedTuple):
     average: float
     key: int
     first_item: int  # draws are counted from here, so that those of new items do not depend on the bank's size
+    answers: Ints  # in a replay, real scores by person and item, with −1 where the model must answer
 
     @staticmethod
     def of(truth: Truth, key: int, first_item: int = 0) -> "ModelRespondent":
-        return ModelRespondent(ItemCurves.of(truth.items), truth.flaw, truth.dif_size, truth.average, key, first_item)
+        curves, nobody = ItemCurves.of(truth.items), np.empty((0, 0), np.int8)
+        return ModelRespondent(curves, truth.flaw, truth.dif_size, truth.average, key, first_item, nobody)
 
     def answer(self, examinee: int, theta: float, group: int, item: int, effort: float) -> int:
+        if item < self.answers.shape[1] and self.answers[examinee - 1, item] >= 0:
+            return int(self.answers[examinee - 1, item])
         draw = uniform(stream(self.key, examinee), item - self.first_item)
         flaw, top = self.flaw[item], self.curves.categories[item] - 1
         if effort == RAPID_GUESS:

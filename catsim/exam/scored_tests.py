@@ -16,7 +16,7 @@ from calibration.scoring.abilities import choose_scorer
 from calibration.scoring.scorer import Priors
 from catsim.errors import CatsimError, CatsimWarning, counted, listed
 from catsim.exam.adaptive import AdaptiveTest, Scored, Stopping, blank_scores
-from catsim.exam.exposure import TOLERANCE, Capped, Eligibility, tuned
+from catsim.exam.exposure import Capped, Eligibility, tuned
 from catsim.exam.pilot import pilot_rates, pilot_span
 from catsim.exam.pools import Pools
 from catsim.exam.population import People
@@ -25,6 +25,7 @@ from catsim.exam.selection.information import MostInformative
 from catsim.exam.selection.nearest import Nearest
 from catsim.exam.selection.selector import Randomesque, Selector
 from catsim.exam.streams import Purpose, Streams
+from catsim.scenario.sections.test import EXPOSURE_TOLERANCE
 from catsim.scenario.settings import Scenario
 
 if TYPE_CHECKING:  # the solver is slow to load, and most tests need none
@@ -73,7 +74,7 @@ def check_tests(scenario: Scenario, pools: Pools) -> None:
     for groups in groups_by_test(scenario) if scenario.test else []:
         design = _Design(scenario, groups, pools, pools.truth.items, operational)
         rates = design.prepared().rates
-        if (over := np.flatnonzero(rates > design.cap + TOLERANCE)).size:
+        if (over := np.flatnonzero(rates > design.cap + EXPOSURE_TOLERANCE)).size:
             if not design.by_blueprint:
                 raise CatsimError(
                     f"test.max_exposure: {design.whose}the tests are too long for the bank to keep to it."

@@ -18,7 +18,7 @@ from catsim.exam.pools import Pools
 from catsim.exam.population import People, draw_people
 from catsim.exam.rescoring import Rescorer
 from catsim.exam.respondents import ModelRespondent, answer_slots
-from catsim.exam.scored_tests import ScoredTests
+from catsim.exam.scored_tests import ScoredTests, ability_priors
 from catsim.exam.streams import Purpose, Streams
 from catsim.exam.timing import between_sets, draw_slots, draw_times, together, total_times
 from catsim.scenario.sections.behaviour import Behaviour
@@ -71,6 +71,14 @@ class Exam:
         self._scenario, self._pools, self._streams = scenario, pools, streams
         self._on_scored = ModelRespondent.of(pools.truth, streams.key(Purpose.SCORED_ANSWER))
         self._on_seeded = ModelRespondent.of(pools.truth, streams.key(Purpose.FIELD_TEST_ANSWER), pools.bank_size)
+        self._whole_bank_scores: Floats | None = None
+        if scenario.population.responses:
+            from catsim.scenario.replay import replay_of
+
+            replay = replay_of(scenario)
+            self._on_scored = self._on_scored._replace(answers=replay.answers)
+            self._on_seeded = self._on_seeded._replace(answers=replay.answers)
+            self._whole_bank_scores = replay.scores(scenario.estimator, ability_priors(scenario, 0))
         self._own_trait = scenario.has_statements
         self._test: ScoredTests | None = None
         self._rescorer: Rescorer | None = None
@@ -89,6 +97,8 @@ class Exam:
         people = draw_people(scenario, streams, keys)
         if growth is not None:
             people = people._replace(true_theta=people.true_theta + growth)
+        if self._whole_bank_scores is not None:
+            people = people._replace(true_theta=self._whole_bank_scores[keys - 1])
         slots = draw_slots(streams, keys, *scenario.slot_positions, count)
         if has_sets := self._pools.attributes.sets and count:
             slots = together(slots, keys)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from catsim.findings import fits, goals, headlines, recovery, rolling, sittings, studies
+from catsim.findings import exposure, fits, goals, headlines, recovery, replay, rolling, sittings, studies
 from catsim.findings.finding import Finding
 from catsim.findings.units import OnScale
 from catsim.scenario import Scenario
@@ -23,8 +23,10 @@ def find(sql: Query, is_study: bool) -> list[Finding]:
         *goals.missed_goals(sql, is_study),
         *goals.stopped_items(sql, is_study),
         *(_of_study if is_study else _of_run)(sql, scenario),
+        *replay.replayed(sql),
         *sql.findings,
     ]
+    found.sort(key=lambda finding: ("warning", "answer", "note").index(finding.severity))
     return [finding._replace(sql=finding.sql and sql.in_full(finding.sql)) for finding in found]
 
 
@@ -42,7 +44,10 @@ def _of_run(sql: OnScale, scenario: Scenario) -> Iterator[Finding]:
     if scenario.rolling:
         yield from rolling.drift(sql)
     yield from fits.screens(sql, is_study=False)
-    yield from sittings.scored_test(sql)
+    yield from sittings.scored_test(sql, scenario)
+    yield from sittings.error_by_ability(sql, scenario)
+    yield from exposure.over_cap(sql)
+    yield from exposure.bank_use(sql)
     yield sittings.waiting(sql)
     if not scenario.every_response_counts:
         yield from sittings.invalid_cases(sql)

@@ -25,12 +25,14 @@ def recovery(sql: OnScale, scenario: Scenario) -> Iterator[Finding]:
 FROM recovery WHERE {rows} ORDER BY calibration_id, parameter"""
     (row,) = (row for row in final if row["parameter"] in LOCATIONS)
     whose, sentences = "the" if scenario.flaws == Flaws() else "the sound items'", []
+    replayed = scenario.population.responses_contents
+    truth = "the value in field_test.file" if replayed and replayed.new_items else "the truth"
     if shown[:1] == ["curve"]:
         sentences.append("The model fitted is not the true one, so error is measured on the response curve.")
     elif row["rmse"] is not None:
         sentences.append(
             f"In the end, {whose} estimates of {word(row['parameter'])} are typically {row['rmse']:.2f} "
-            f"{sql.name(row['parameter'])} from the truth, and {row['coverage']:.0%} of the 95% intervals hold it."
+            f"{sql.name(row['parameter'])} from {truth}, and {row['coverage']:.0%} of the 95% intervals hold it."
         )
     if "curve" in shown:
         sentences.append(

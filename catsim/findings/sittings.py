@@ -4,20 +4,42 @@ from collections.abc import Iterator
 
 from catsim.errors import counted
 from catsim.findings.finding import Finding
+from catsim.findings.replay import reference
 from catsim.findings.units import OnScale
+from catsim.scenario import Scenario
 from catsim.tables.table import Query
 
+_LEAST_IN_BAND = 20  # sittings, and a hundredth of them all
 
-def scored_test(sql: OnScale) -> Iterator[Finding]:
+
+def scored_test(sql: OnScale, scenario: Scenario) -> Iterator[Finding]:
     if not (rows := sql(query := "SELECT * FROM decision_accuracy")):
         return
     test = next(iter(rows))
     length, rmse = test["mean_length"], test["theta_rmse"]
-    sentence = f"The test averaged {length:.0f} scored items, with an ability RMSE of {rmse:.2f}{sql.scale.points}."
+    sentence = f"The test averaged {length:.0f} scored items, with an ability RMSE of {rmse:.2f}{sql.scale.points}"
+    is_replay = bool(scenario.population.responses)
+    sentence += " from the whole-bank score." if is_replay else "."
     yield Finding("test", "note", sentence, rows, query)
     if test["pass_rate"] is not None:
-        sentence = f"{test['pass_rate']:.1%} passed, and {test['accuracy']:.1%} of decisions were right."
+        right = "agreed with the whole-bank score" if is_replay else "were right"
+        sentence = f"{test['pass_rate']:.1%} passed, and {test['accuracy']:.1%} of decisions {right}."
         yield Finding("decisions", "note", sentence, sql=query)
+
+
+def error_by_ability(sql: OnScale, scenario: Scenario) -> Iterator[Finding]:
+    """Over the bands that hold enough sittings to tell."""
+    query = f"""SELECT * FROM error_by_ability
+QUALIFY examinees >= greatest({_LEAST_IN_BAND}, sum(examinees) OVER () / 100) ORDER BY true_theta"""
+    if len(rows := sql(query)) > 1:
+        best, worst = (pick(rows, key=lambda row: row["rmse"]) for pick in (min, max))
+        biased = max(rows, key=lambda row: abs(row["bias"]))
+        sentence = (
+            f"By {reference(scenario)}, the RMSE runs from {best['rmse']:.2f} near {sql.place(best['true_theta'])} "
+            f"to {worst['rmse']:.2f} near {sql.place(worst['true_theta'])}, "
+            f"and the bias is greatest near {sql.place(biased['true_theta'])}, at {biased['bias']:+z.2f}."
+        )
+        yield Finding("abilities", "note", sentence, rows, query)
 
 
 def waiting(sql: Query) -> Finding:

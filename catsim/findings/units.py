@@ -8,7 +8,9 @@ from catsim.scenario import Scenario
 from catsim.tables.table import Query, Table
 
 # A query that reads one of these views gets their columns of these names in the scale's units.
-_OF_ANY = "items exposure goals replications decision_accuracy pass_rates position_bias drift final_drift"
+_OF_ANY = (
+    "items exposure goals replications decision_accuracy pass_rates error_by_ability position_bias drift final_drift"
+)
 _BY_PARAMETER = "estimates latest_estimates recovery final_recovery recovery_by_difficulty error_by_difficulty"
 _OF_NEW_ITEMS = "item_summary outcomes"  # which are not on the scale if they are statements
 _LOCATIONS = "estimate true_value lower upper true_b true_theta band"

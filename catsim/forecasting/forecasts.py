@@ -127,6 +127,8 @@ def _check(scenario: Scenario, reading: dict[str, Any]) -> None:
         raise CatsimError("There is no field test to forecast: with per_examinee = 0, nobody gets a new item.")
     if not (scenario.calibration.valid_cases or scenario.calibration.target_se):
         raise CatsimError("A forecast needs a goal. Give the scenario a calibration.valid_cases or target_se.")
+    if scenario.population.responses:
+        raise CatsimError("population.responses: a forecast is of people still to come, so it cannot be a replay.")
     if "bank" in reading:
         raise CatsimError("A forecast takes its bank from the scenario. Give it there, as bank.file.")
 

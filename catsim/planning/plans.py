@@ -65,6 +65,8 @@ def plan(
         raise CatsimError(_NO_FIELD_TEST)
     sizes = {"field_test.size": pool, "field_test.per_examinee": per_examinee}
     loaded = None if scenario is None else load(scenario, {key: n for key, n in sizes.items() if n is not None})
+    if loaded and loaded.population.responses:
+        raise CatsimError("population.responses: a replay has only its file's people. Plan with population.file.")
     warn_of_idle_settings([loaded] if loaded else [])
     scale = loaded.scale if loaded else ScaleSettings()
     _check(valid_cases, se, examinees, assurance, invalid, scale.unit)

@@ -31,7 +31,7 @@ def report(source: "Database | FileCalibration | Forecast | str | PathLike[str]"
     check_output(Path(output), [])
     source = Database(source) if isinstance(source, str | PathLike) else source
     if isinstance(source, Database):
-        with source.held_open(*(_STUDY_VIEWS if source.is_study else ())) as sql:
+        with source.held_open(*(_STUDY_VIEWS if source.is_study else ("test_exposure",))) as sql:
             page = _about_database(source, sql)
     else:
         from catsim.real_data.result import FileCalibration

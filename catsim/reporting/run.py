@@ -6,7 +6,9 @@ import altair as alt
 
 from catsim.findings import Finding
 from catsim.findings.parameters import LOCATIONS, judged, labelled, word
+from catsim.findings.replay import reference
 from catsim.reporting import statements
+from catsim.reporting.bank import add_attributes, add_exposure
 from catsim.reporting.living import add_drift, add_funnel, add_screens
 from catsim.reporting.page import GREY, MAX_ROWS, ORANGE, Page, base, zero_line
 from catsim.scenario import Scenario
@@ -38,7 +40,10 @@ def add_run(page: Page, scenario: Scenario, found: dict[str, Finding]) -> None:
     if "screens" in found:
         add_screens(page, found["screens"])
     if "test" in found:
-        _test(page, found)
+        _test(page, found, f"{reference(scenario).capitalize()} ({page.units.name()})")
+    if "exposure" in found:
+        add_exposure(page, found["exposure"])
+    add_attributes(page)
     page.section("Sittings")
     page.notes(found, "waiting", "invalid")
     if scenario.field_test.per_examinee:
@@ -161,7 +166,7 @@ def _by_position(page: Page) -> None:
     page.chart(finding, slots.mark_circle() + zero_line(), rows, sql)
 
 
-def _test(page: Page, found: dict[str, Finding]) -> None:
+def _test(page: Page, found: dict[str, Finding], axis: str) -> None:
     page.section("The scored test")
     rows = page.query(sql := "SELECT * FROM test_lengths")
     chart = (
@@ -174,33 +179,33 @@ def _test(page: Page, found: dict[str, Finding]) -> None:
     )
     page.chart(found["test"].sentence, chart, rows, sql)
 
-    step = page.units.per_logit() / 10
-    sql = f"""SELECT round(true_b / {step:g}) * {step:g} AS difficulty, count(*) AS items, avg(rate) AS mean_rate,
-    max(rate) AS highest_rate
-FROM exposure WHERE role = 'operational' GROUP BY 1 ORDER BY 1"""
-    rows = page.query(sql)
-    chart = (
-        base(rows, height=200)
-        .mark_bar()
-        .encode(
-            x=alt.X(
-                "difficulty:Q",
-                title=f"Difficulty of the bank's items ({page.units.name()})",
-                scale=alt.Scale(zero=False),
-            ),
-            y=alt.Y("mean_rate:Q", title="Mean share of sittings", axis=alt.Axis(format="%")),
-        )
-    )
-    page.chart(f"The most exposed item appeared in {max(rows['highest_rate']):.0%} of sittings", chart, rows, sql)
+    if "abilities" in found:
+        _by_ability(page, found["abilities"], axis)
     if "decisions" in found:
         rows = page.query(sql := "SELECT * FROM pass_rates")
         chart = (
             base(rows, height=200)
             .mark_line(point=True)
             .encode(
-                x=alt.X("true_theta:Q", title=f"True ability ({page.units.name()})", scale=alt.Scale(zero=False)),
+                x=alt.X("true_theta:Q", title=axis, scale=alt.Scale(zero=False)),
                 y=alt.Y("pass_rate:Q", title="Share who passed", axis=alt.Axis(format="%")),
             )
         )
         page.chart(found["decisions"].sentence, chart, rows, sql)
     page.evidence(found["test"])
+
+
+def _by_ability(page: Page, errors: Finding, axis: str) -> None:
+    assert errors.table
+    chart = (
+        base(errors.table, 660, 240)
+        .transform_calculate(Bias="datum.bias", RMSE="datum.rmse")
+        .transform_fold(["RMSE", "Bias"])
+        .mark_line(point=True)
+        .encode(
+            x=alt.X("true_theta:Q", title=axis, scale=alt.Scale(zero=False)),
+            y=alt.Y("value:Q", title=f"Error of the estimate ({page.units.name()})"),
+            color=alt.Color("key:N", title=None, sort=["RMSE", "Bias"]),
+        )
+    )
+    page.chart(errors.sentence, chart + zero_line(), errors.table, errors.sql)

@@ -51,7 +51,8 @@ def load(source: str | PathLike[str] | Scenario, changes: Mapping[str, Any] | No
     fill_in(settings, scale)
     try:
         scenario = Scenario.model_validate(settings)
-        found = problems(scenario)
+        scenario, found = _with_any_replay(scenario)
+        found = found or problems(scenario)
     except ValidationError as error:
         found = _explain(error.errors(), scale)
     if found:
@@ -85,6 +86,15 @@ def _scale(name: str, settings: dict[str, Any], changes: Mapping[str, Any]) -> S
 
 def _refusal(name: str, found: list[Problem], changes: Mapping[str, Any]) -> CatsimError:
     return CatsimError("\n".join(f"{name}: {key}{_origin(key, changes)}: {cause}" for key, cause in found[:5]))
+
+
+def _with_any_replay(scenario: Scenario) -> tuple[Scenario, list[Problem]]:
+    if scenario.population.responses:
+        from catsim.scenario.replay import with_replay
+
+        return with_replay(scenario)
+    population = scenario.population.model_copy(update={"responses_contents": None})
+    return scenario.model_copy(update={"population": population}), []
 
 
 def parse_change(text: str) -> tuple[str, Any]:

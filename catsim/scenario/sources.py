@@ -18,7 +18,7 @@ SIDE_FILES = (
     "field_test.weights",
     "test.constraints",
 )
-_PATHS = {"file", *(key.partition(".")[2] for key in SIDE_FILES)}
+_PATHS = {"file", "responses", *(key.partition(".")[2] for key in SIDE_FILES)}
 
 _MAX_ABILITIES = 5000  # a longer file is kept as this many quantiles
 

@@ -25,7 +25,7 @@ class MemoryStore:
         self._examinees: list[Columns] = []
         self._responses: list[Columns] = []
         self.events: Counter[str] = Counter()
-        self.item_use = ItemUse(len(pools.names))
+        self.item_use = ItemUse(*pools.eligible.shape)
         # For each analysis, the rows by table of each of its calibrations in turn.
         self.calibrations: dict[int, list[dict[str, Columns]]] = defaultdict(list)
 
@@ -60,7 +60,7 @@ class MemoryStore:
             examinees, responses = to_columns(self._batch)
             kept = np.flatnonzero((responses["is_field_test"] | self._keep_scored) & (responses["invalid"] == 0))
             self._examinees.append(examinees)
-            self.item_use.add(responses)
+            self.item_use.add(examinees, responses)
             self._responses.append(
                 {name: responses[name][kept] for name in ("examinee_id", "item_id", "score", "is_field_test")}
             )

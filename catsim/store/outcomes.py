@@ -18,21 +18,27 @@ _kept = threading.local()  # an empty database takes longer to make than a small
 
 
 class ItemUse:
-    """Running totals that stand for a run's `item_use`, since a study keeps no scored responses."""
+    """Running totals that stand for a run's `item_use` and `test_exposure`, since a study keeps no scored responses."""
 
-    def __init__(self, items: int) -> None:
-        self._given, self._seeded, self._valid, self._tenths = np.zeros((4, items + 1))  # by item_id
+    def __init__(self, groups: int, items: int) -> None:
+        self._seeded, self._valid, self._tenths = np.zeros((3, items + 1))  # by item_id
+        self._scored, self._sittings = np.zeros((groups, items + 1)), np.zeros(groups)
 
-    def add(self, responses: Columns) -> None:
-        size, seeded = len(self._given), np.flatnonzero(responses["is_field_test"])
-        item = responses["item_id"][seeded]
-        self._given += np.bincount(responses["item_id"], minlength=size)
+    def add(self, examinees: Columns, responses: Columns) -> None:
+        """Each examinee's responses lie together, in the examinees' order."""
+        (groups, size), seeded = self._scored.shape, np.flatnonzero(responses["is_field_test"])
+        cell, item, group = responses["item_id"], responses["item_id"][seeded], examinees["group_index"]
+        if groups > 1:
+            cell = cell + np.repeat(group * size, examinees["test_length"] + len(seeded) // len(group))
+        scored = np.bincount(cell, minlength=groups * size) - np.bincount(cell[seeded], minlength=groups * size)
+        self._scored += scored.reshape(groups, size)
+        self._sittings += np.bincount(group, minlength=groups)
         self._seeded += np.bincount(item, minlength=size)
         self._valid += np.bincount(item, responses["invalid"][seeded] == 0, size)
         self._tenths += np.bincount(item, responses["tenths"][seeded], size)
 
     def columns(self) -> Columns:
-        size, scored = len(self._given), self._given - self._seeded
+        size, scored = len(self._seeded), self._scored.sum(axis=0)
         columns = {
             "item_id": np.tile(np.arange(size), 2),
             "is_field_test": np.repeat([True, False], size),
@@ -42,12 +48,18 @@ class ItemUse:
         }
         return {name: values[columns["responses"] > 0] for name, values in columns.items()}
 
+    def rates(self, tests: list[list[int]]) -> Columns:
+        """Of each test's most used item, given the groups that share each."""
+        sat = [groups for groups in tests if self._scored[groups].any()]
+        return {"rate": np.array([self._scored[g].sum(axis=0).max() / self._sittings[g].sum() for g in sat])}
+
 
 def replication_row(scenario: Scenario, people: Columns, **tables: Columns) -> Columns:
-    """The row of `replications`, from the examinees and from `events`, `item_use` and any `estimates`."""
+    """The row of `replications`, from the examinees, `events`, `item_use`, `test_exposure` and any `estimates`."""
     connection, has_cut = _empty("run"), scenario.test is not None and scenario.test.cut_score is not None
     settings = one_row(scenario=scenario.model_dump_json(exclude={"bank", "population", "study"}))
-    connection.execute("DROP VIEW IF EXISTS item_use; PRAGMA disable_optimizer")  # which takes longer than it saves
+    connection.execute("DROP VIEW IF EXISTS item_use; DROP VIEW IF EXISTS test_exposure")
+    connection.execute("PRAGMA disable_optimizer")  # which takes longer than it saves
     with registered(connection, people=people, run=settings, **tables):
         connection.execute(_EXAMINEES.format(passed="passed" if has_cut else "NULL::BOOLEAN"))
         return one_row(**{name: np.nan if v is None else v for name, v in _row(connection, "replications").items()})

@@ -46,6 +46,16 @@ def describe_items(connection: DuckDBPyConnection, scenario: Scenario, pools: Po
         insert(connection, "forms", {"item_id": pools.new[form] + 1}, group_name=group.name)
 
 
+def describe_people(connection: DuckDBPyConnection, scenario: Scenario) -> None:
+    if scenario.population.responses and scenario.bank:
+        from catsim.scenario.replay import replay_of
+
+        replay = replay_of(scenario)
+        people = {"person_id": np.arange(len(replay.persons)) + 1, "person": np.array(replay.persons, object)}
+        missing = (replay.answers[:, : scenario.bank.size] < 0).sum(axis=1)
+        insert(connection, "replayed_people", people | {"missing": missing})
+
+
 def _parameters(items: Items) -> dict[str, Floats]:
     """By name, with NaN for one that an item's model lacks or holds. With several steps, b is their mean."""
     b = np.where(items.model == GGUM, np.nan, items.b)

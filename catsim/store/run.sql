@@ -11,6 +11,27 @@ CREATE TABLE items ( -- A row an item.
     model VARCHAR NOT NULL -- The true model: rasch, 2pl, 3pl, pcm, gpcm, grm or ggum.
 );
 
+CREATE TABLE item_attributes ( -- A row an item. Each of its attributes, and of its set's, adds a column.
+    item_id INTEGER NOT NULL, -- See items.
+    set_name VARCHAR -- The set that it comes in; NULL if it stands alone.
+);
+
+CREATE TABLE group_tests ( -- A row a group, if the groups do not all have the same items and start.
+    group_name VARCHAR NOT NULL, -- The population group.
+    test_id INTEGER NOT NULL -- See tests.
+);
+
+CREATE TABLE ineligible_items ( -- A row for each item that a test's groups may not get.
+    test_id INTEGER NOT NULL, -- See tests.
+    item_id INTEGER NOT NULL -- See items.
+);
+
+CREATE TABLE replayed_people ( -- In a replay, a row for each person of the file.
+    person_id INTEGER NOT NULL, -- See examinees.
+    person VARCHAR NOT NULL, -- Their id in the file, or else the number of their row.
+    missing INTEGER NOT NULL -- The bank's items to which they have no answer.
+);
+
 CREATE TABLE true_parameters ( -- The values that generated the responses, a row a parameter.
     item_id INTEGER NOT NULL, -- See items.
     parameter VARCHAR NOT NULL, -- As in estimates.
@@ -30,7 +51,7 @@ CREATE TABLE examinees ( -- A row a finished sitting.
     arrived_at TIMESTAMP NOT NULL, -- When they joined the queue.
     started_at TIMESTAMP NOT NULL, -- When they were seated.
     finished_at TIMESTAMP NOT NULL, -- When they gave their last response.
-    true_theta DOUBLE, -- True ability, in logits.
+    true_theta DOUBLE, -- True ability, in logits. In a replay, the whole-bank score.
     theta DOUBLE, -- Final ability estimate, from the scored items.
     se DOUBLE, -- Its standard error.
     test_length SMALLINT NOT NULL, -- Scored items given.

@@ -27,7 +27,7 @@ _TYPED_COLUMN = re.compile(r"^    (\w+) (\w+)(?: NOT NULL)?(?: DEFAULT ([^ ,]+))
 _IN_FORMAT_1 = {("items", "model"): "CASE WHEN true_b IS NULL THEN 'ggum' ELSE 'rasch' END"}
 _FILES = {  # each after those that it reads
     "run": "common views/common run views/run views/living views/reported views/condition views/goals "
-    "views/replication views/outcomes",
+    "views/exposure views/replication views/outcomes",
     "study": "common views/common study views/study views/goals views/outcomes",
 }
 

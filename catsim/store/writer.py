@@ -14,10 +14,11 @@ from catsim.exam.pools import Pools
 from catsim.exam.sitting import Sitting
 from catsim.scenario.settings import Scenario
 from catsim.store import files
+from catsim.store.attributes import describe_attributes, describe_tests
 from catsim.store.batches import Finished, to_cases, to_columns
 from catsim.store.position_bias import PositionBias
 from catsim.store.records import INVALID_REASONS, CalibrationRecord, Cases
-from catsim.store.results import calibration_rows, describe_items, trait_rows
+from catsim.store.results import calibration_rows, describe_items, describe_people, trait_rows
 from catsim.store.schema import create_schema
 from catsim.tables.columns import Columns, insert, one_row, registered
 
@@ -112,6 +113,9 @@ class RunStore:
     def _describe(self, connection: DuckDBPyConnection) -> None:
         create_schema(connection, "run", self._scenario.model_dump_json(), self._scenario.seed)
         describe_items(connection, self._scenario, self._pools)
+        describe_attributes(connection, self._pools)
+        describe_tests(connection, self._scenario, self._pools)
+        describe_people(connection, self._scenario)
 
     def _write_sittings(self, examinees: Columns, responses: Columns) -> None:
         test = self._scenario.test

@@ -22,6 +22,7 @@ class Task(NamedTuple):
 def replicate(task: Task) -> Rows:
     """The rows that the task adds. Only workers call this, so only they load the simulator."""
     from catsim.exam.pools import build_pools
+    from catsim.exam.scored_tests import groups_by_test
     from catsim.exam.streams import Streams
     from catsim.programme.model import Programme
     from catsim.store.memory import MemoryStore, theta_summary
@@ -38,6 +39,7 @@ def replicate(task: Task) -> Rows:
     people, events = store.examinees(), np.array(["opened", *store.events.elements(), "closed"], object)
     times = np.where(events == "closed", programme.now, programme.calendar.start).astype("datetime64[us]")
     tables = {"events": {"event": events, "occurred_at": times}, "item_use": store.item_use.columns()}
+    tables["test_exposure"] = store.item_use.rates(groups_by_test(scenario))
     if scenario.calibration.target_se and (fits := list(enumerate(store.calibrations[0], 1))):
         tables["estimates"] = joined([_keyed(rows["estimates"], calibration_id=number) for number, rows in fits])
     outcome = replication_row(scenario, people, **tables)

@@ -16,6 +16,8 @@ from catsim.scenario.sections.fields import (
     require_whole_share,
 )
 
+EXPOSURE_TOLERANCE = 0.02  # by which an item's rate may pass test.max_exposure
+
 
 class AbilityPrior(Section):
     mean: Logit = 0.0

@@ -33,7 +33,7 @@ SELECT
     unused_cases, -- The share of field-test responses that went to items already finished.
     pass_rate, -- The share who passed.
     accuracy, -- The share whose result is the one their true ability deserves.
-    max_exposure, -- The largest share of sittings in which one item was scored.
+    max_exposure, -- The largest share of a test's sittings in which one item was scored.
     drift_at_cut AS drift -- Logits by which passing got easier in the last full year, if new items join the bank.
 FROM replications
 LEFT JOIN (FROM final_recovery WHERE parameter IN ('b', 'delta')) AS final USING (condition_id, replication)

@@ -35,7 +35,7 @@ WITH sittings AS (
     SELECT item_id, arg_max(valid_cases * se * se, calibration_id) AS variance_of_one_case
     FROM estimates WHERE parameter IN ('b', 'delta') GROUP BY item_id
 ), used AS (
-    SELECT sum(seconds) / 60 AS field_test_minutes, max(responses) FILTER (WHERE NOT is_field_test) AS most_exposures,
+    SELECT sum(seconds) / 60 AS field_test_minutes,
         sum(responses * greatest(0, 1 - needed / valid_cases)) FILTER (WHERE is_field_test)
             / sum(responses) FILTER (WHERE is_field_test) AS unused_cases
     FROM (
@@ -64,7 +64,7 @@ SELECT
     sitting_minutes, -- See outcomes.
     timed_out, -- See outcomes.
     unused_cases, -- See outcomes.
-    most_exposures / duration.examinees AS max_exposure -- See outcomes.
+    (SELECT max(rate) FROM test_exposure) AS max_exposure -- See outcomes.
 FROM duration CROSS JOIN sittings CROSS JOIN history CROSS JOIN used
 LEFT JOIN (FROM decision_accuracy ORDER BY group_name NULLS FIRST LIMIT 1) AS everybody ON true
 LEFT JOIN final_drift ON true;

@@ -47,9 +47,10 @@ def headings(page):
 def test_a_run(visit, paper_run, tmp_path):
     assert cli("report", "--db", paper_run.path, "--output", "a.html", cwd=tmp_path).returncode == 0
     page = visit(tmp_path / "a.html")
-    assert "11,012 examinees" in page.locator(".answer").inner_text() and page.locator(".chart").count() == 6
-    assert headings(page) == ["Progress", "Estimates", "The scored test", "Sittings", "New items", "To run it again"]
-    assert page.get_by_text("Save as PNG").count() == page.get_by_text("Save as SVG").count() == 6
+    assert "11,012 examinees" in page.locator(".answer").inner_text() and page.locator(".chart").count() == 8
+    sections = ["Progress", "Estimates", "The scored test", "Use of the bank", "Sittings", "New items"]
+    assert headings(page) == [*sections, "To run it again"]
+    assert page.get_by_text("Save as PNG").count() == page.get_by_text("Save as SVG").count() == 8
     items = page.locator("table").last
     for _ in range(2):
         items.get_by_role("columnheader", name="estimate").click()

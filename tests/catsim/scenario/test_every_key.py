@@ -3,6 +3,7 @@
 All the scenarios are conditions of one study, which is far quicker than a run for each.
 """
 
+import numpy as np
 import pytest
 from support import SEED150
 
@@ -27,6 +28,7 @@ POEMS = {"where": "genre = 'poem'", "min": 3, "max": 4}
 # The changes that make each setting for which a key matters.
 BASES = {
     "plain": {},
+    "real bank": {"bank.file": "items.csv"},
     "own slopes": {"field_test.model": "2pl", "field_test.discrimination.mean": 0.8},
     "screened strictly": {"screens.min_slope_z": 0},
     "screened slopes": {"field_test.model": "2pl", "screens.min_slope_z": -3},
@@ -109,6 +111,7 @@ CHANGES = {
         "flaws.flat": 0.3,
         "flaws.guessable": 0.3,
     },
+    "real bank": {"population.responses": "answers.csv"},
     "slopes": {
         "bank.model": "2pl",
         "bank.discrimination.mean": 2,
@@ -230,12 +233,18 @@ def results(tmp_path_factory):
     (folder / "abilities.csv").write_text("id,theta\n1,-1\n2,0.5\n3,2\n")
     (folder / "items.csv").write_text("item,b\n" + "".join(f"k{k},{k / 10 - 1}\n" for k in range(20)))
     (folder / "weights.csv").write_text("item,weight\n" + "".join(f"FT{k},{k}\n" for k in range(1, 9)))
+    np.savetxt(
+        folder / "answers.csv", np.random.default_rng(1).logistic(size=(150, 20)) > np.arange(20) / 10 - 1, "%d", ","
+    )
     levels = BASES | {"control": {"calibration.link": "mean"}}
     for base, key in ENTRIES:
         value = CHANGES[base][key]
         changes = value if isinstance(value, dict) else {key: value}
-        files = {name: str(folder / file) for name, file in changes.items() if name.endswith((".file", ".weights"))}
-        levels[f"{base}: {key}"] = BASES[base] | changes | files
+        levels[f"{base}: {key}"] = BASES[base] | changes
+    for level, changes in levels.items():
+        levels[level] = changes | {
+            key: str(folder / file) for key, file in changes.items() if str(file).endswith(".csv")
+        }
     scenario = catsim.load(SEED150, TINY | {"study": {"replications": 1, "vary": {"level": levels}}})
     database = catsim.study(scenario, folder / "study.duckdb", workers=1)
     assert set(database.sql("FROM replications")["error"]) == {None}
