@@ -38,9 +38,9 @@ def read_answers(path: Path, names: list[str], tops: Sequence[int], bank_size: i
     scores = np.full((responses.persons, width), -1, np.int8)
     scores[responses.person[item >= 0], item[item >= 0]] = responses.score[item >= 0]
     answered = scores[:, :bank_size] >= 0
-    if (unseen := ~answered.any(axis=0)).any():
+    if (unseen := answered.sum(axis=0) == 0).any():
         raise CatsimError(f"{path}: nobody answered {listed(names, unseen)}. A replay needs answers to the whole bank.")
-    notes, kept = [], answered.any(axis=1)
+    notes, kept = [], answered.sum(axis=1) > 0
     if (place < 0).any():
         notes.append(f"these items are not the scenario's, and were left out: {listed(file.items, place < 0)}.")
     if not kept.all():
