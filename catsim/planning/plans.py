@@ -80,6 +80,9 @@ def plan(
     if se is not None:
         from catsim.planning.se_question import ForSE
 
+        if loaded and loaded.population.growth_per_year:  # who they are depends on how many, so it is asked twice
+            first, _ = planner.answer(ForSE(assurance, item, planner.stage))
+            planner = replace(planner, span=first.columns["examinees"][first.row])
         question = ForSE(assurance, item, planner.stage)
     elif examinees:
         question = partial(given_examinees, np.array(examinees), cases, assurance, item)
@@ -139,6 +142,7 @@ class _Planner:
     invalid: float | None
     se: float | None
     cases: int  # the most that are asked about, or 0
+    span: float | None = None  # as in `Stage`
 
     def answer(self, question: Question) -> tuple[Answer, Schedule | None]:
         scenario, valid, runs = self.scenario, Valid(1 - (self.invalid or 0)), []
@@ -189,7 +193,7 @@ class _Planner:
         goal = changed(scenario.calibration, target_se=self.se)
         if self.se is None and scenario.field_test.seeding == "weighted":  # new weights aim at what is asked
             goal = changed(goal, valid_cases=(self.cases or _USUAL_CASES[-1],))
-        return Stage(changed(scenario, calibration=goal), self.invalid)
+        return Stage(changed(scenario, calibration=goal), self.invalid, self.span)
 
     @cached_property
     def pilot(self) -> "Run":

@@ -65,13 +65,14 @@ def changed(section: Part, **settings: Any) -> Part:
 class Stage:
     """One filling of a scenario's live pool, free of its end. `invalid` replaces its validity rules.
 
-    A rehearsal keeps to no real dates. So if people grow, it draws them from all the dates that the goal takes.
+    A rehearsal keeps to no real dates. So if people grow, it draws them from the dates of the first `span`
+    examinees, who are by default about the fewest that the goal takes.
     """
 
-    def __init__(self, scenario: Scenario, invalid: float | None) -> None:
+    def __init__(self, scenario: Scenario, invalid: float | None, span: float | None = None) -> None:
         self.source, self._invalid = scenario, invalid
         if scenario.population.growth_per_year:
-            scenario = across_dates(scenario, examinees_for_goal(scenario))
+            scenario = across_dates(scenario, span or examinees_for_goal(scenario))
         seeding = scenario.field_test.seeding
         keeps_seeding = seeding in ANCHOR_DESIGNS or (seeding == "weighted" and not scenario.calibration.target_se)
         self._scenario = changed(

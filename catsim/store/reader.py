@@ -45,7 +45,9 @@ class Database:
         return f"Database({str(self.path)!r})"
 
     def _repr_html_(self) -> str:
-        lead = [str(self.path), *(finding.sentence for finding in self.findings if finding.severity != "note")]
+        findings = self.findings
+        lead = [str(self.path), *(finding.sentence for finding in findings if finding.severity != "note")]
+        lead += ["This table is in logits."] * any(finding.topic == "scale" for finding in findings)
         return "".join(f"<p>{escape(line)}</p>" for line in lead) + self.sql("FROM recovery", 31).to_html()
 
     @property
