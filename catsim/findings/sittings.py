@@ -9,8 +9,6 @@ from catsim.findings.units import OnScale
 from catsim.scenario import Scenario
 from catsim.tables.table import Query
 
-_LEAST_IN_BAND = 20  # sittings, and a hundredth of them all
-
 
 def scored_test(sql: OnScale, scenario: Scenario) -> Iterator[Finding]:
     if not (rows := sql(query := "SELECT * FROM decision_accuracy")):
@@ -28,9 +26,9 @@ def scored_test(sql: OnScale, scenario: Scenario) -> Iterator[Finding]:
 
 
 def error_by_ability(sql: OnScale, scenario: Scenario) -> Iterator[Finding]:
-    """Over the bands that hold enough sittings to tell."""
-    query = f"""SELECT * FROM error_by_ability
-QUALIFY examinees >= greatest({_LEAST_IN_BAND}, sum(examinees) OVER () / 100) ORDER BY true_theta"""
+    """Over the bands that hold enough sittings to tell: 5 of 100, or 50 of 10,000."""
+    query = """SELECT * FROM error_by_ability
+QUALIFY examinees >= greatest(5, sqrt(sum(examinees) OVER ()) / 2) ORDER BY true_theta"""
     if len(rows := sql(query)) > 1:
         best, worst = (pick(rows, key=lambda row: row["rmse"]) for pick in (min, max))
         biased = max(rows, key=lambda row: abs(row["bias"]))

@@ -11,6 +11,8 @@ from catsim.scenario import Scenario
 from catsim.tables.export import literal, quoted
 from catsim.tables.table import Query
 
+_OF_THE_TEST = {"mean_length": "length", "accuracy": "accuracy", "max_exposure": "highest rate"}
+
 
 def item_parameters(sql: Query) -> list[str]:
     """What error is reported on, the chief first. Only items can be lost, and not people or groups."""
@@ -48,6 +50,10 @@ def every_condition(sql: Query) -> Finding:
     """A row for each condition and threshold. A lone b has all its figures, and several parameters their RMSEs."""
     parameters = item_parameters(sql)
     columns = [column for name in parameters for column in _figures(name, alone=parameters == ["b"])]
+    if not parameters:  # there is only the scored test to judge
+        columns += _figures("theta", alone=False)
+        of_condition = "FROM replications AS r WHERE r.condition_id = recovery.condition_id"
+        columns += [f'(SELECT avg({name}) {of_condition}) AS "{heading}"' for name, heading in _OF_THE_TEST.items()]
     query = f"""WITH sizes AS (
     SELECT condition_id, threshold, coalesce(avg(c.examinees), avg(r.examinees)) AS examinees,
         count(c.examinees) AS fits, avg(survived) AS survived, avg(drift_at_cut) AS drift,

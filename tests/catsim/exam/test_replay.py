@@ -131,3 +131,11 @@ def test_a_replay_is_not_planned_or_forecast(replay, tmp_path):
     for work in (lambda: catsim.plan(scenario), lambda: catsim.forecast(scenario, tmp_path / "answers.csv")):
         with pytest.raises(catsim.CatsimError, match="replay"):
             work()
+
+
+def test_a_study_of_the_scored_test_alone_compares_with_the_whole_bank_score(replay, tmp_path):
+    lengths = {f"{n} items": {"test.min_items": n, "test.max_items": n} for n in (10, 30)}
+    scenario = replay(ANSWERS, field_test__per_examinee=0, study={"replications": 1, "vary": {"form": lengths}})
+    found = {finding.topic: finding for finding in catsim.study(scenario, tmp_path / "a.duckdb", workers=1).findings}
+    (short, whole), length = found["conditions"].table["RMSE theta"], found["conditions"].table["length"]
+    assert "whole-bank score" in found["replay"].sentence and short > 0.3 and whole < 1e-3 and length == [10, 30]

@@ -5,6 +5,7 @@ import html
 from collections import Counter, defaultdict
 from itertools import combinations
 
+import duckdb
 import numpy as np
 import pytest
 from support import SEED150, columns, one
@@ -52,6 +53,17 @@ def test_the_use_of_the_bank_is_within_each_test(tmp_path, groups, sizes):
     highest = max(found["max_rate"])
     assert one(database, "SELECT max_exposure FROM outcomes") == highest == evaluate(scenario, 1)["max_exposure"]
     assert f"{highest:.1%} of sittings" in {f.topic: f.sentence for f in database.findings}["exposure"]
+
+
+def test_a_rate_beyond_the_cap_and_chance_is_a_warning(simulate):
+    path = simulate(catsim.load(SEED150, SMALL | {"test.randomesque": 2})).path
+    highest = one(Database(path), "SELECT max_rate FROM bank_use")
+    for cap, is_warned in (highest - 0.05, False), (highest - 0.15, True):
+        with duckdb.connect(path) as connection:
+            capped = catsim.load(SEED150, SMALL | {"test.max_exposure": cap})
+            connection.execute("UPDATE run SET scenario = ?", [capped.model_dump_json()])
+        found = {finding.topic: finding.sentence for finding in Database(path).findings}
+        assert ("over cap" in found, "by chance" in found["exposure"]) == (is_warned, not is_warned)
 
 
 def test_error_by_ability(paper_run):

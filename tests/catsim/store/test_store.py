@@ -182,6 +182,14 @@ def rows_in_old_duckdb(path, table):
     return int(subprocess.check_output([os.environ.get("OLD_DUCKDB_PYTHON", sys.executable), "-c", code]))
 
 
+@pytest.mark.parametrize("name", ["run", "study"])
+def test_a_file_of_format_2_opens_and_reports(tmp_path, name):
+    with zipfile.ZipFile(ROOT / "tests/format-2.zip") as archive:
+        old = catsim.Database(archive.extract(f"{name}.duckdb", tmp_path))
+    assert one(old, "SELECT min(rmse) FROM outcomes") > 0
+    assert old.findings[0].sentence in catsim.report(old, tmp_path / "a.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(("name", "fresh"), [("run", "paper_run"), ("study", "small_study")])
 def test_an_old_file_is_read_through_todays_views_and_left_alone(tmp_path, request, name, fresh):
     with zipfile.ZipFile(ROOT / "tests/format-1.zip") as archive:
