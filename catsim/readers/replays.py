@@ -25,7 +25,11 @@ class Answers(NamedTuple):
 
 def read_answers(path: Path, names: list[str], tops: Sequence[int], bank_size: int) -> Answers:
     """`names` and top scores are the bank's, and then those of any new items."""
-    file = read_responses(path, Layout(), max(tops), Others(items={name.casefold() for name in names}))
+    try:  # one more than the top score, so that codes which count from 1 are refused as such
+        file = read_responses(path, Layout(), max(tops) + 1, Others(items={name.casefold() for name in names}))
+    except CatsimError as error:
+        advice = "\nA replay takes no flags, so change the file. Leave a missing answer blank."
+        raise CatsimError(f"{error}{advice * (' --' in str(error))}") from None
     responses, place = file.responses, _places(path, names, file.items, bank_size)
     item = place[responses.item]
     file.refuse(

@@ -7,6 +7,7 @@ from catsim.reporting.page import BLUE, ORANGE, Page, base, zero_line
 from catsim.tables.export import quoted
 from catsim.tables.table import Table
 
+_FEW_TESTS = 8  # as many as the page has colours
 _FEW_LEVELS = 12
 _MOST_ATTRIBUTES = 20
 
@@ -17,7 +18,7 @@ def add_exposure(page: Page, exposure: Finding) -> None:
     page.text(exposure.sentence)
     tests, cap = exposure.table, exposure.table["cap"][0]
     top, several = max(*tests["max_rate"], cap or 0), len(tests) > 1
-    sittings = "that test's sittings" if several else "sittings"
+    sittings = "a test's sittings" if several else "sittings"
 
     sql = """SELECT group_names AS groups, place / items AS share_of_items, rate FROM (
     SELECT *, row_number() OVER (PARTITION BY test_id ORDER BY rate DESC) AS place,
@@ -27,13 +28,14 @@ def add_exposure(page: Page, exposure: Finding) -> None:
 WHERE place <= 20 OR (items - place) % (1 + items // 200) = 0 ORDER BY test_id, place"""
     rows = page.query(sql)
     percent = alt.Axis(format="%")
+    colours = alt.Scale(scheme="viridis") if len(tests) > _FEW_TESTS else alt.Undefined
     chart = (
         base(rows, 620 if several else 720, 240)
         .mark_line(interpolate="step-before")
         .encode(
             x=alt.X("share_of_items:Q", title="Share of the items, the most used first", axis=percent),
             y=alt.Y("rate:Q", title=f"Share of {sittings}", axis=percent, scale=alt.Scale(domain=[0, top], nice=True)),
-            color=alt.Color("groups:N", title="Test of", sort=None) if several else alt.value(BLUE),
+            color=alt.Color("groups:N", title="Test of", sort=None, scale=colours) if several else alt.value(BLUE),
         )
     )
     if cap:

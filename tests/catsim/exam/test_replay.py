@@ -109,7 +109,8 @@ def test_columns_in_another_order_are_doubted(replay):
     [
         (ANSWERS[:, :29], {}, "29 columns of scores, and the bank has 30"),
         (wide(ANSWERS[:, :29]), {}, "nobody answered k29"),
-        (wide(ANSWERS + 1), {}, "the score 2"),
+        (wide(ANSWERS + 1), {}, "the score 2.*count from 0"),
+        (wide(ANSWERS * 9), {}, "takes no flags"),
         (ANSWERS, {"population__responses": "absent.csv"}, "absent.csv"),
         (ANSWERS, {"population__mean": 1}, "leave out mean"),
         (ANSWERS, {"population__groups": [{"name": "a", "share": 1}]}, "leave out groups"),
