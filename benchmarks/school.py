@@ -17,6 +17,7 @@ SMALLER = {"operations.arrivals_per_day": 80, "calibration.valid_cases": [], "sc
 CASES = {
     "Rasch, fixed-person": {},
     "2PL, fixed-item": {"bank.model": "2pl"},
+    "2PL, no prior": {"bank.model": "2pl", "calibration.prior": "none"},
     "Rasch, precision seeding": {"field_test.seeding": "precision", "calibration.target_se": 2},
     "Rasch, one population": {"calibration.multi_group": False},
 }

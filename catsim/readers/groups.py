@@ -8,7 +8,8 @@ import numpy as np
 from calibration.arrays import Bools, Ints
 from calibration.choices import MAX_GROUPS
 from catsim.errors import CatsimError, suggestion
-from catsim.readers.cells import is_missing, number
+from catsim.readers.cells import is_missing, key, number
+from catsim.readers.layout import GROUP
 from catsim.readers.sheet import Column, Sheet
 
 
@@ -40,6 +41,15 @@ def read_groupings(
         names = [name for grouping in groupings for name in grouping.names]
         raise sheet.error(f"no group is named {reference}. {suggestion(reference, names)}")
     return groupings
+
+
+def heading_of_groups(sheet: Sheet, names: Sequence[str]) -> str | None:
+    """That of a column with a usual heading for groups, if it holds these and no others."""
+    for column in (column for column in sheet.columns if key(column.name) in GROUP):
+        texts = (sheet.texts[code] for code in sheet.different(column))
+        if (held := {_same(text) for text in texts if not is_missing(text)}) and held <= set(map(_same, names)):
+            return column.name
+    return None
 
 
 def _same(name: str) -> str | float:

@@ -22,6 +22,7 @@ ROLES = (
     *("person", "attempt", "date", "item", "score", "option", "seconds", "count"),
     *("match", "theta", "se", "b", "strand"),
 )
+GROUP = ("group", "groupname", "grade", "gradelevel")
 BLANK = "blank"  # as in --omitted blank
 
 

@@ -21,10 +21,11 @@ from calibration.populations import UnclearFormsError
 from calibration.progress import Progress
 from catsim.errors import CatsimError, suggestion
 from catsim.readers.banks import Metric
+from catsim.readers.groups import heading_of_groups
 from catsim.readers.inputs import GivenBank, Inputs, read_inputs
 from catsim.readers.layout import Layout
 from catsim.readers.matching import places_in
-from catsim.readers.reading import Given
+from catsim.readers.reading import Given, as_data, read_sheet
 from catsim.readers.rows import noting_files
 from catsim.readers.scale import Scale
 from catsim.real_data.ability_kinds import Reading, question_abilities
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 _NAMES = [model.name for model in MODELS]
 _SLOPES = ("2pl", "3pl", "gpcm", "grm")
 _STEPS = ("pcm", "gpcm", "grm")
+_NO_GROUPS = "The scenario's groups get different items. Without --group, estimates lean towards the overall mean."
 
 
 def calibrate(
@@ -89,14 +91,19 @@ def calibrate(
     }
     _refuse_strays(model, given | {"--codes": codes, "--draws": sampling and sampling.draws, "--positive": positive})
     _check_prior(model, prior)
-    (plan, rules), is_ggum, of_scale = _under(scenario), model == "ggum", []
+    (plan, rules), is_ggum, of_plan = _under(scenario), model == "ggum", []
     if plan and not (scale or is_ggum or plan.scale.is_logits):
         scale = plan.scale.origin, plan.scale.unit
-        of_scale = [f"Abilities, difficulties and their errors are in the scenario's {plan.scale.definition}."]
+        of_plan = [f"Abilities, difficulties and their errors are in the scenario's {plan.scale.definition}."]
     units = Scale(*scale or ())
     reading = Reading.of(persons is not None, abilities, eap_prior, unit_is_stated=scale is not None)
     files: dict[str, Any] = {"persons": persons, "bank": bank, "key": key}
     with noting_files() as read:
+        if plan and not (layout and layout.group) and _groups_matter(plan):
+            responses, layout = read_sheet(as_data(responses, "responses")), layout or Layout()
+            heading = heading_of_groups(responses, [group.name for group in plan.population.members])
+            layout = replace(layout, group=None if heading in layout.drop else heading)
+            of_plan.append(f"The scenario's groups are those of {heading}." if layout.group else _NO_GROUPS)
         inputs = read_inputs(responses, layout, model=model, scale=units, metric=metric or "logistic", **files, **rules)
     read += [Path(scenario).absolute()] if isinstance(scenario, str | PathLike) else []
     read += _files_in(plan.model_dump(exclude_defaults=True)) if plan else []
@@ -127,7 +134,7 @@ def calibrate(
         question_direction(inputs, items, result)
         if inputs.abilities:
             question_abilities(inputs, reading, result, calibrated)
-    inputs, notes = _accounted_for(inputs, result), [*notes_on(inputs, result, settings, units), *of_scale]
+    inputs, notes = _accounted_for(inputs, result), [*notes_on(inputs, result, settings, units), *of_plan]
     return tabulate(inputs, result, units, metric or "logistic", notes, plan)
 
 
@@ -151,6 +158,11 @@ def _under(given: "str | PathLike[str] | Scenario | None") -> tuple["Scenario | 
     scenario = given if isinstance(given, Scenario) else load(given)
     wanted = "seconds" if needs_seconds(scenario) else "sittings"
     return scenario, {"wanted": wanted, "judge": partial(valid_cases, scenario=scenario)}
+
+
+def _groups_matter(scenario: "Scenario") -> bool:
+    """Whether they decide who counts or who gets which items. Groups' items overlap, so forms do not show them all."""
+    return bool(scenario.validity.groups) or len({group.items for group in scenario.population.members}) > 1
 
 
 def _files_in(settings: Any) -> Iterator[Path]:

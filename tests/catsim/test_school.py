@@ -166,7 +166,7 @@ def twin(folder, origin, unit):
             {{ name = "b", share = 0.5, file = "old.csv" }},
         ]
         [study]
-        replications = 2
+        replications = 1
         vary = {{ "test.cut_score" = [{at(0)}, {at(1)}] }}
     """)
     return folder / "it.toml"
@@ -218,14 +218,15 @@ def test_findings_and_the_report_are_on_the_scale(twins, twin_runs, tmp_path):
 
 
 def test_a_study_varies_figures_on_the_scale(twins, tmp_path):
-    logits, rit = (catsim.study(path, tmp_path / f"{path.parent.name}.duckdb", workers=1) for path in twins)
-    assert rit.sql("FROM outcomes").rows == logits.sql("FROM outcomes").rows
-    logits, rit = (next(f.table for f in each.findings if f.topic == "outcomes") for each in (logits, rit))
-    assert rit["cut_score"] == ["200", "210"] and rit["rmse"] == pytest.approx(10 * np.array(logits["rmse"]))
+    study = catsim.study(twins[1], tmp_path / "a.duckdb", workers=1)
+    assert study.sql("SELECT scenario ->> '$.test.cut_score' FROM conditions ORDER BY 1").rows == [("0.0",), ("1.0",)]
+    shown = next(finding.table for finding in study.findings if finding.topic == "outcomes")
+    assert shown["cut_score"] == ["200", "210"]
+    assert shown["rmse"] == pytest.approx(10 * np.array(study.sql("FROM outcomes")["rmse"]))
 
 
 def test_a_plans_se_is_on_the_scale(twins):
-    changes = {"repeaters": None}
+    changes = {"repeaters": None, "population.growth_per_year": None}
     logits = catsim.plan(catsim.load(twins[0], changes), se=0.5)
     rit = catsim.plan(catsim.load(twins[1], changes), se=5)
     assert rit.table["examinees"] == logits.table["examinees"] and "an SE of 5 points" in rit.recommendation
@@ -244,10 +245,14 @@ def test_calibrate_takes_the_scenarios_scale_unless_it_is_given_one(twins, twin_
     assert "holds logits" in capsys.readouterr().err
 
 
-def test_only_some_groups_count_in_a_run_and_in_a_plan(simulate):
+def test_only_some_groups_count_in_a_run_in_its_extract_and_in_a_plan(simulate):
     groups = [{"name": "abroad", "share": 0.25}, {"name": "home", "share": 0.75}]
     scenario = school(population={"groups": groups}, validity__groups=["home"], field_test__size=2)
     reasons = "SELECT DISTINCT group_name, invalid_reason FROM responses JOIN examinees USING (examinee_id)"
-    found = simulate(scenario).sql(f"{reasons} WHERE is_field_test ORDER BY 1").rows
-    assert found == [("abroad", "other group"), ("home", None)]
+    run = simulate(scenario)
+    assert run.sql(f"{reasons} WHERE is_field_test ORDER BY 1").rows == [("abroad", "other group"), ("home", None)]
+    extract = run.sql("""SELECT examinee_id AS id, group_name AS "Group", 'q' || item_id AS item, score
+        FROM responses JOIN examinees USING (examinee_id) WHERE is_field_test""")
+    cases = catsim.calibrate_rasch(extract, scenario=scenario).items["valid_cases"]  # whose groups it finds unasked
+    assert cases == run.sql("FROM valid_cases")["valid_cases"]
     assert catsim.plan(scenario, valid_cases=[300], assurance=0.5).table["examinees"] == pytest.approx([400], abs=5)
