@@ -50,8 +50,10 @@ class Attributes(NamedTuple):
         }
 
 
-def attributes_of(pool: Pool, section: str, names: list[str], b: Floats, seed: int) -> Attributes:
-    """Those of a pool's items, which have these `names` and difficulties."""
+def attributes_of(
+    pool: Pool, section: str, names: list[str], b: Floats, seed: int, in_turn: bool = False
+) -> Attributes:
+    """Those of a pool's items, which have these `names` and difficulties. They may be written `in_turn`, set by set."""
     rng = np.random.default_rng([seed, 1])
     of_items = {name: _cells(texts) for name, texts in (pool.contents.further if pool.contents else {}).items()}
     of_items = _updated(of_items, _given(pool.attributes, pool.attributes_contents, names, b, rng))
@@ -59,7 +61,7 @@ def attributes_of(pool: Pool, section: str, names: list[str], b: Floats, seed: i
     if pool.set_size:
         if labels is not None:
             raise CatsimError(f"{section}.set_size: a column of its files gives the sets. Leave out one or the other.")
-        numbers = _ranks(b, _ALIKE_IN_A_SET, rng) // pool.set_size + 1
+        numbers = (np.arange(len(b)) if in_turn else _ranks(b, _ALIKE_IN_A_SET, rng)) // pool.set_size + 1
         labels = _cells([f"{'S' if section == 'bank' else 'N'}{n:0{len(str(numbers.max()))}}" for n in numbers])
     if labels is None:
         if pool.set_attributes:

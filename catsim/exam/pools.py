@@ -68,7 +68,7 @@ def build_pools(scenario: Scenario, draw: int = 0) -> Pools:
     items = true_items(pool, levels, streams.key(Purpose.ITEMS))
     names, flaw = _names("FT", size, pool.contents), _plant_flaws(scenario.flaws, size, streams)
     strand_names, strand = [], np.full(size, -1)
-    attributes = attributes_of(pool, "field_test", names, items.b, streams.key(Purpose.ITEMS))
+    attributes = attributes_of(pool, "field_test", names, items.b, streams.key(Purpose.ITEMS), bool(scenario.rolling))
 
     if (bank := scenario.bank) and scenario.test:
         strand_names, equal = bank.strand_names, np.ones(bank.strands)

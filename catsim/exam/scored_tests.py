@@ -17,6 +17,7 @@ from calibration.scoring.scorer import Priors
 from catsim.errors import CatsimError, CatsimWarning, counted, listed
 from catsim.exam.adaptive import AdaptiveTest, Scored, Stopping, blank_scores
 from catsim.exam.exposure import Capped, Eligibility, tuned
+from catsim.exam.offer import check_offer
 from catsim.exam.pilot import pilot_rates, pilot_span
 from catsim.exam.pools import Pools
 from catsim.exam.population import People
@@ -70,6 +71,7 @@ class ScoredTests:
 
 def check_tests(scenario: Scenario, pools: Pools) -> None:
     """Refuse a test that cannot be given as its settings ask, and name the items that must pass its cap on exposure."""
+    check_offer(scenario, pools)
     operational = np.arange(len(pools.names)) < pools.bank_size
     for groups in groups_by_test(scenario) if scenario.test else []:
         design = _Design(scenario, groups, pools, pools.truth.items, operational)

@@ -55,13 +55,20 @@ class Examinee(NamedTuple):
 
 
 class Sitting(NamedTuple):
-    """`items` and `scores` (−1 if not reached) have an entry a slot."""
+    """`items` and `scores` (−1 if not reached) have an entry for each slot that was filled, from the first on."""
 
     examinee: Examinee
     started_at: int
     duration: int
     items: Ints
     scores: Ints
+
+    @property
+    def tenths(self) -> Ints:
+        """Of a second, at each position. Empty slots are passed over."""
+        block, row = self.examinee.block, self.examinee.row
+        tenths, empty = block.tenths[row], block.slots[row, len(self.items) :]
+        return (np.delete(tenths, empty) if len(empty) else tenths)[: block.scored.length.item(row) + len(self.items)]
 
 
 class Exam:
@@ -143,4 +150,7 @@ class Exam:
         block, row = examinee.block, examinee.row
         theta = (block.people.true_trait if self._own_trait else block.people.true_theta).item(row)
         scores = answer_slots(self._on_seeded, examinee.key, theta, examinee.group, items, block.effort.slots, row)
-        return Sitting(examinee, now, block.total_tenths.item(row) * _TENTH, items, scores)
+        tenths = block.total_tenths.item(row)
+        if len(items) < block.slots.shape[1]:
+            tenths -= int(block.tenths[row, block.slots[row, len(items) :]].sum())
+        return Sitting(examinee, now, tenths * _TENTH, items, scores)

@@ -82,7 +82,7 @@ def _of_sittings(scenario: Scenario, found: FileCalibration, flow: Flow) -> Iter
     invalid, planned, variance = (cases.by_sitting()[first] / cases.given[first]), 0.0, 0.0
     if not scenario.every_response_counts:
         plain = changed(scenario.field_test, seeding="random")
-        trial = 1 - Stage(changed(scenario, field_test=plain), None).pilot.valid.mean(axis=1)
+        trial = 1 - Stage(changed(scenario, field_test=plain), None).pilot.valid_shares
         planned, variance = trial.mean(), trial.var()
     error = np.sqrt(max(invalid.var(), variance) * (1 / len(invalid) + 1 / 8000))
     if _differs(invalid.mean(), planned, error, 0.01):

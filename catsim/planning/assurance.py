@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from calibration.arrays import Floats, Ints
 from catsim.planning.prediction import CAUTION, Prediction
 
 if TYPE_CHECKING:
+    from catsim.exam.offer import Offer
     from catsim.planning.rehearsal import Run
 
 _NODES, _WEIGHTS = hermegauss(48)
@@ -37,7 +38,7 @@ class Valid(NamedTuple):
     def observed(cls, runs: "Sequence[Run]", scale: float, changing: bool) -> "Valid":
         """The share is `changing` if repeaters join in as time passes."""
         length, slots = min(len(run.valid) for run in runs), runs[0].valid.shape[1]
-        each = np.array([run.valid[:length].mean(axis=1) for run in runs])
+        each = np.array([run.valid_shares[:length] for run in runs])
         sittings = np.arange(1, length + 1)
         mean, square = (np.cumsum(moment.mean(axis=0)) / sittings for moment in (each, each**2))
         variance = np.maximum(square - mean**2, 0)
@@ -115,6 +116,35 @@ class Seeded(Design):
             return np.full_like(valid, together * alike)
         counted = np.minimum(self.rate * valid, 1 - 1e-12)
         return np.asarray((together * (valid + alike * (1 - valid)) - counted) / (1 - counted))
+
+
+@dataclass(frozen=True)
+class Limited(Design):
+    """A pool whose items go to some groups only, or in sets. Each of its `parts` is of units that are offered alike."""
+
+    parts: tuple[Seeded, ...]
+
+    @classmethod
+    def observed(cls, pilot: "Run", offer: "Offer", bank_size: int, like: Seeded) -> "Limited":
+        """Each part gains valid cases as it did in a `pilot`. Only units of one size are dealt out evenly."""
+        members = offer.members(np.arange(bank_size, len(offer.unit)))
+        kinds: dict[object, list[Ints]] = {}
+        for unit, items in members.items():
+            own = unit if any(item in offer.enemies for item in items.tolist()) else None
+            kinds.setdefault((offer.eligible[:, unit].tobytes(), len(items), own), []).append(items - bank_size)
+        is_even = len(set(map(len, members.values()))) == 1 and not offer.enemies
+        parts = []
+        for units in kinds.values():
+            # The cases of each set's last item are the fewest, if time runs out.
+            cases = (np.isin(pilot.items, [items[-1] for items in units]) & pilot.valid).sum(axis=1) / len(units)
+            beyond_all = cases - cases.mean() * pilot.valid_shares / pilot.valid_shares.mean()  # `like` has that error
+            rate = max(cases.mean() - CAUTION * beyond_all.std() / np.sqrt(len(cases)), 0.5 / len(cases) / len(units))
+            rate = min(rate / pilot.valid_shares.mean(), 1.0)
+            parts.append(replace(like, items=len(units), rate=rate, balanced=like.balanced and is_even))
+        return cls(tuple(parts))
+
+    def assurance(self, examinees: ArrayLike, cases: ArrayLike) -> Floats:
+        return np.asarray(np.prod([part.assurance(examinees, cases) for part in self.parts], axis=0))
 
 
 class Rehearsed(Design):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from catsim.errors import CatsimError, counted
-from catsim.planning.assurance import Design, Rehearsed, Seeded, Valid
+from catsim.planning.assurance import Design, Limited, Rehearsed, Seeded, Valid
 from catsim.planning.dates import Queued, Schedule, Unhindered, is_unhindered, overtaken
 from catsim.planning.questions import Answer, Evidence, for_cases, given_examinees
 from catsim.scenario import Scenario, load
@@ -170,7 +170,7 @@ class _Planner:
                 designs = self._designs(valid)
                 if is_uneven and budget:
                     others = designs if seeding == "weighted" else {}
-                    designs = {seeding: Rehearsed(runs, self.pool, scale), **others}
+                    designs = {seeding: Rehearsed(runs, len(self.stage.pools(0).new), scale), **others}
                 answer = question(Evidence(designs, runs))
         return answer, Queued(scenario, runs, scale)
 
@@ -198,7 +198,7 @@ class _Planner:
     @cached_property
     def pilot(self) -> "Run":
         pilot = self.stage.pilot
-        if self.invalid is None and (invalid := 1 - pilot.valid.mean()) > _MOST_INVALID:
+        if self.invalid is None and (invalid := 1 - pilot.valid_shares.mean()) > _MOST_INVALID:
             raise CatsimError(
                 f"The validity rules and the time limit leave too few cases to plan for: {invalid:.1%} do not count."
             )
@@ -212,11 +212,16 @@ class _Planner:
             return {seeding: Seeded(1, rarest_rate(scenario), valid, balanced=True)}
         random = Seeded(self.pool, rate, valid, balanced=False)
         balanced = replace(random, balanced=True, overtaken=(1 - rate) * overtaken(scenario) if scenario else 0)
-        return (
+        designs = (
             {"balanced": balanced, "random": random}
             if seeding == "balanced"
             else {"random": random, "balanced": balanced}
         )
+        if scenario and scenario.has_blueprint and (offer := self.stage.offer) and self.se is None:
+            return {
+                name: Limited.observed(self.pilot, offer, self.stage.bank.size, like) for name, like in designs.items()
+            }
+        return dict(designs)
 
 
 def _dated(answer: Answer, words: str, scenario: Scenario, schedule: Schedule, assurance: float) -> Plan:

@@ -16,7 +16,9 @@ from calibration.items import Items
 from calibration.models import MODELS
 from calibration.progress import silent
 from catsim.errors import CatsimError
+from catsim.exam.offer import offer_of
 from catsim.exam.pools import Pools, build_pools
+from catsim.exam.scored_tests import check_tests
 from catsim.exam.sitting import Sitting
 from catsim.exam.streams import Purpose, Streams, stream, uniform
 from catsim.programme.interim import Goal, Interim
@@ -31,6 +33,7 @@ from catsim.scenario.seasons import across_dates, kept_open
 from catsim.scenario.sections.fields import MAX_YEARS, Section
 from catsim.scenario.sections.operations import Operations
 from catsim.scenario.settings import Scenario
+from catsim.store.batches import by_slot
 from catsim.store.memory import MemoryStore
 from catsim.store.records import CalibrationRecord
 
@@ -49,13 +52,19 @@ class Run(NamedTuple):
 
     finished_at: Ints
     waited: Ints
-    items: Ints
+    items: Ints  # by slot: a place in the pool, or −1 if the slot was empty
     valid: Bools
     theta: Floats
     group: Ints
     effort: Floats
     likelihood_centre: Floats
     likelihood_sd: Floats
+
+    @property
+    def valid_shares(self) -> Floats:
+        """Of each sitting's field-test responses. One without any is taken as the average."""
+        valid, filled = self.valid.sum(axis=1), (self.items >= 0).sum(axis=1)
+        return np.asarray(np.where(filled, valid / np.maximum(filled, 1), valid.sum() / max(filled.sum(), 1)))
 
 
 def changed(section: Part, **settings: Any) -> Part:
@@ -82,10 +91,37 @@ class Stage:
             field_test=changed(scenario.field_test, seeding=seeding if keeps_seeding else "random"),
             operations=changed(kept_open(scenario.operations), end=None, examinees=None),
         )
-        self._pools = self.pools(0)
+        every = build_pools(scenario)
+        check_tests(scenario, every)
+        self._pools = self._live(every)
+        self.offer = offer_of(scenario, self._pools)
+        test, has_enemies = scenario.test, self.offer and self.offer.enemies
+        is_fixed = test and test.min_items == test.max_items
+        if (
+            scenario.has_blueprint
+            and is_fixed
+            and not (scenario.calibration.target_se or scenario.repeaters or has_enemies)
+        ):
+            self._drop_blueprint()
+
+    def _drop_blueprint(self) -> None:
+        """Nothing that is asked depends on which scored items are given, so the quickest selection serves."""
+        scenario, pools = self._scenario, self._pools
+        assert scenario.bank and scenario.test
+        test = changed(scenario.test, constraints=(), max_exposure=None, strand_shares=None)
+        self._scenario = changed(scenario, test=test, bank=changed(scenario.bank, strands=1))
+        item_set = np.where(np.arange(len(pools.names)) < pools.bank_size, -1, pools.attributes.item_set)
+        self._pools = pools._replace(strand=0 * pools.strand, attributes=pools.attributes._replace(item_set=item_set))
+
+    def _live(self, pools: Pools) -> Pools:
+        """With the new items that first fill the field."""
+        offer, size = offer_of(self.source, pools), live_size(self.source)
+        if offer is None:
+            return pools.cut_to(size)
+        return pools.take(np.append(np.arange(pools.bank_size), offer.first(pools.new, size)))
 
     def pools(self, draw: int) -> Pools:
-        return build_pools(self.source, draw).cut_to(live_size(self.source))
+        return self._live(build_pools(self.source, draw))
 
     @property
     def bank(self) -> Items:
@@ -116,7 +152,7 @@ class Stage:
         needs. A large pool is thinned, so that those runs are short.
         """
         scenario, pools, ratios = self._unhindered, self._pools, np.zeros((len(MODELS), 2))
-        if not (scenario.needs_scored_responses or self._has_prior):  # then they agree within the running margin
+        if self.offer or not (scenario.needs_scored_responses or self._has_prior):  # whole runs tell, or they agree
             return ratios
         cases, slots = last_goal(self.source) / self.pilot.valid.mean(), scenario.field_test.per_examinee
         size = int(np.clip(_CALIBRATED * slots / cases, max(slots, _FEWEST_ITEMS), None).clip(max=len(pools.new)))
@@ -164,7 +200,7 @@ class Stage:
     def precision(self, scale: float, budget: int) -> tuple[Ints, float]:
         """The examinees that whole runs took at about 1/`scale` of the goal, and their scale.
 
-        They are seeded by precision, unless the scenario's seeding is weighted.
+        They are seeded by precision, unless the scenario's seeding is weighted or its offer is limited.
         """
         (scenario, scale), goal = self._smaller(scale), goal_of(self.source)
         calibration = changed(
@@ -173,8 +209,8 @@ class Stage:
             valid_cases=(math.ceil(goal.min_cases / scale),),
             max_cases=math.ceil(goal.max_cases / scale) if math.isfinite(goal.max_cases) else None,
         )
-        is_weighted = self.source.field_test.seeding == "weighted"
-        field_test = changed(scenario.field_test, seeding="weighted" if is_weighted else "precision")
+        own = self.source.field_test.seeding
+        field_test = changed(scenario.field_test, seeding=own if own == "weighted" or self.offer else "precision")
         scenario, cost = changed(scenario, calibration=calibration, field_test=field_test), self.cost
         took: list[int] = []
         for number in count(1):
@@ -240,6 +276,7 @@ class _Tally(Trigger):
         if self._interim:
             self._interim.add(sitting, invalid)
         _, _, group, arrived_at, block, row = sitting.examinee
+        self._slots = block.slots.shape[1]
         effort = block.effort.slots[row] if block.effort.slots.size else (0.0,)
         waited, theta = sitting.started_at - arrived_at, block.people.true_theta.item(row)
         likelihood = block.scored.likelihood_centre.item(row), block.scored.likelihood_sd.item(row)
@@ -251,10 +288,10 @@ class _Tally(Trigger):
     def run(self, pools: Pools) -> Run:
         if not self._rows:
             raise CatsimError("Nobody finished a sitting in a trial run, so there is nothing to plan.")
-        run = Run(*map(np.array, zip(*self._rows, strict=True)))
-        return run._replace(
-            items=run.items - pools.bank_size, valid=run.valid == 0, effort=np.broadcast_to(run.effort, run.items.shape)
-        )
+        finished_at, waited, items, invalid, theta, group, effort, *likelihoods = zip(*self._rows, strict=True)
+        given, valid = by_slot(items, self._slots), by_slot(invalid, self._slots) == 0
+        places, efforts = np.where(given < 0, -1, given - pools.bank_size), np.broadcast_to(effort, given.shape)
+        return Run(*map(np.asarray, (finished_at, waited, places, valid, theta, group, efforts, *likelihoods)))
 
 
 class _Store(MemoryStore):

@@ -33,7 +33,7 @@ class ForSE:
     def __init__(self, assurance: float, item: str, stage: Stage) -> None:
         self._levels, self._item, self._stage = np.append(assurance, LEVELS), item, stage
         self._scenario = scenario = stage.source
-        self._is_own = scenario.field_test.seeding in ("precision", "weighted")
+        self._is_own = scenario.field_test.seeding in ("precision", "weighted") or stage.offer is not None
         self._rehearsed_seeding = scenario.field_test.seeding if self._is_own else "precision"
         self._redrawn = scenario.study.redraw_items and not scenario.field_test.contents
         self._by_precision: Ints | None = None
@@ -86,6 +86,9 @@ class ForSE:
             stopped = int((subjects.typical[self._live] > goal.max_cases).sum())
             some = f"about {counted(stopped, 'item')} will" if stopped else "an unlucky item may"
             words += f", or else the {goal.max_cases:,.0f} cases of calibration.max_cases ({some} stop there)"
+        if self._stage.offer:  # the formulas take every item to be answered by everybody alike
+            columns = {name: columns[name][-1:] for name in ("examinees", "assurance")}
+            return Answer(columns, own[-1:, 1:], -1, words.partition(" (")[0], "")
         return Answer(columns, own[:, 1:], -1, words, fewer(columns, -1))
 
     def _rehearse_precision(self, typical: Ints) -> Ints | None:

@@ -16,13 +16,14 @@ from catsim.exam.pools import Pools
 from catsim.exam.sitting import Exam, Examinee, Sitting
 from catsim.exam.streams import Purpose, Streams
 from catsim.programme.arrivals import Arrivals
+from catsim.programme.by_unit import ByUnit
 from catsim.programme.calendar import Calendar
 from catsim.programme.methods import calibrate
 from catsim.programme.outlook import Outlook
 from catsim.programme.policies import choose_policies
 from catsim.programme.state import State
 from catsim.programme.trigger import Due
-from catsim.programme.weighted import WeightedSeeding, weights_for
+from catsim.programme.weighted import weights_for
 from catsim.scenario.settings import Scenario
 from catsim.store.records import CalibrationRecord, Store
 
@@ -73,8 +74,9 @@ class Programme:
 
     def reweight(self) -> Process:
         """New weights come at midnight, at whole periods from the opening."""
-        period = DAY * (self.analyses[0].field_test.reweight_every_days or 0)
-        while period and isinstance(self.seeding, WeightedSeeding):
+        field_test = self.analyses[0].field_test
+        period = DAY * (field_test.reweight_every_days or 0)
+        while period and field_test.seeding == "weighted" and field_test.per_examinee:
             if self.state.weights is not None:
                 yield self.clock.timeout(period - (self.now - self.calendar.start) % period)
             self.state.weights = weights_for(self.trigger.lacking())
@@ -115,7 +117,11 @@ class Programme:
     def sit(self, examinee: Examinee) -> Sitting:
         _, key, group, _, block, row = examinee
         self.seated += 1
-        items = self.seeding.choose(key, group, block.provisional[row], block.slots[row])
+        if isinstance(self.seeding, ByUnit):
+            scored = block.scored.item[row, : block.scored.length[row]]
+            items = self.seeding.choose_beside(scored, key, group, block.provisional[row], block.slots[row])
+        else:
+            items = self.seeding.choose(key, group, block.provisional[row], block.slots[row])
         return self.exam.sit(examinee, items, self.now)
 
     def record(self, sitting: Sitting, now: int) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from calibration.arrays import Ints
 from catsim.exam.sitting import Sitting
 from catsim.exam.streams import Purpose, Streams
+from catsim.programme.by_unit import ByUnit
 from catsim.programme.interim import Goal, Interim
 from catsim.programme.precision import PrecisionSeeding
 from catsim.programme.publication import Publication, WholePool
@@ -50,13 +51,18 @@ def choose_policies(scenario: Scenario, pool: Ints, state: State, streams: Strea
     if state.earlier and not state.interim:
         interim.catch_up(state.earlier)
 
-    seeding: Seeding = BalancedSeeding(key, state.given) if field_test.seeding == "balanced" else RandomSeeding(key)
-    if by_group := forms(scenario):
-        seeding = FormSeeding(key, [pool[form] for form in by_group])
-    elif field_test.seeding == "precision":
-        seeding = PrecisionSeeding(key, interim, field_test.random_share, scenario.scored_items[0])
-    elif field_test.seeding == "weighted":
-        seeding = WeightedSeeding(key, state, field_test.per_examinee)
+    def unlimited() -> Seeding:
+        if by_group := forms(scenario):
+            return FormSeeding(key, [pool[form] for form in by_group])
+        if field_test.seeding == "precision":
+            return PrecisionSeeding(key, interim, field_test.random_share, scenario.scored_items[0])
+        if field_test.seeding == "weighted":
+            return WeightedSeeding(key, state, field_test.per_examinee)
+        given = None if state.offer else state.given
+        return BalancedSeeding(key, given) if field_test.seeding == "balanced" else RandomSeeding(key)
+
+    follows_needs = field_test.seeding in ("precision", "weighted")
+    seeding = ByUnit(unlimited, state.offer, follows_needs) if state.offer else unlimited()
 
     trigger: Trigger = Thresholds(pool, earlier, settings.valid_cases)
     publication: Publication = WholePool(state)

@@ -79,10 +79,12 @@ class RollingPool:
         events: Events = {"written": supplied[status[supplied] == Status.UNWRITTEN]}
         status[events["written"]] = Status.WRITTEN
         if state.month % settings.publish_every_months == 0:
-            waiting, live = state.items_at(Status.WRITTEN), len(state.live)
+            waiting, live = self._first(state.items_at(Status.WRITTEN)), len(state.live)
             # Calibrated items stay on as fillers if there would be too few to fill a sitting's slots.
-            withdrawn = state.items_at(Status.SURVIVED, Status.REJECTED)[: live + len(waiting) - self._fewest]
-            seeded = waiting[: max(settings.live - live + len(withdrawn), 0)]
+            withdrawn = self._first(
+                state.items_at(Status.SURVIVED, Status.REJECTED), live + len(waiting) - self._fewest
+            )
+            seeded = self._first(waiting, max(settings.live - live + len(withdrawn), 0))
             survivors = withdrawn[status[withdrawn] == Status.SURVIVED]
             status[withdrawn], status[seeded] = Status.WITHDRAWN, Status.COLLECTING
             events |= {"seeded": seeded, "withdrawn": withdrawn} | (
@@ -99,6 +101,10 @@ class RollingPool:
         state.banked = state.banked.with_values(items, estimates._replace(values=within_limits))
         state.status[items] = np.where(rejected, Status.REJECTED, Status.SURVIVED)
         return {"survived": items[~rejected], "rejected": items[rejected]}
+
+    def _first(self, items: Ints, most: int | None = None) -> Ints:
+        """Up to `most` of these items. A set goes in and out of the field only as a whole."""
+        return self._state.offer.first(items, most) if self._state.offer else items[:most]
 
     def _promote(self, survivors: Ints) -> Events:
         """One whose strand the bank lacks stays out."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from calibration.arrays import Bools, Floats, Ints
 from calibration.items import Items
+from catsim.exam.offer import Offer, offer_of
 from catsim.exam.pools import Pools
 from catsim.exam.streams import Purpose, Streams
 from catsim.programme.interim import Interim
@@ -40,6 +41,7 @@ class State:
     status: Ints
     entered: Floats  # orders the operational items by when they joined the bank
     first_examinee: Ints  # the first simulated sitting that could have had the item; 0 until it is live
+    offer: Offer | None = None  # what limits the new items that an examinee may get
     month: int = 0  # since the opening
     repeaters: list[tuple[int, int]] = field(default_factory=list)  # a heap of (when they may come back, their key)
     earlier: Cases | None = None  # valid cases from before the simulation, which policies and calibrations take in
@@ -58,7 +60,7 @@ class State:
         banked = Items.of(models, categories=true.categories).with_values(~is_new, true.take(~is_new))
         status = np.where(is_new, Status.UNWRITTEN, Status.OPERATIONAL)
         entered = streams.uniforms(Purpose.AGE, np.arange(size))
-        state = cls(banked, pools.strand, status, entered, np.zeros(size, np.int64))
+        state = cls(banked, pools.strand, status, entered, np.zeros(size, np.int64), offer_of(scenario, pools))
         if scenario.field_test.seeding == "weighted" and scenario.field_test.weights_contents and is_new.any():
             state.weights = np.append(
                 np.zeros(pools.bank_size), opening_weights(scenario, pools.names[pools.bank_size :])

@@ -36,7 +36,8 @@ class EveryResponse:
         self._all_valid = np.zeros(per_examinee, np.int8)
 
     def judge(self, sitting: Sitting) -> Ints:
-        return self._all_valid
+        filled = len(sitting.items)
+        return self._all_valid if filled == len(self._all_valid) else self._all_valid[:filled]
 
 
 class Rules:
@@ -51,9 +52,8 @@ class Rules:
 
     def judge(self, sitting: Sitting) -> Ints:
         _, key, group, _, block, row = sitting.examinee
-        tenths = block.tenths[row, : block.scored.length.item(row) + len(sitting.scores)]
-        is_out_of_time = block.total_tenths.item(row) >= self.time_limit
-        return self.apply(self._counts[group], key >= ATTEMPT, is_out_of_time, sitting.scores, block.slots[row], tenths)
+        is_out_of_time, slots = block.total_tenths.item(row) >= self.time_limit, block.slots[row]
+        return self.apply(self._counts[group], key >= ATTEMPT, is_out_of_time, sitting.scores, slots, sitting.tenths)
 
     def apply(
         self, group_counts: bool, is_repeat: bool, is_out_of_time: bool, scores: Ints, slots: Ints, tenths: Ints

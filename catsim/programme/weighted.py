@@ -35,7 +35,7 @@ class WeightedSeeding:
         self._edges = np.cumsum(np.append(0, np.maximum(weights / (weights.max(initial=0) or 1), _LEAST)))
 
     def choose(self, examinee: int, group: int, provisional: Floats, slots: Ints) -> Ints:
-        return _sample(self._live, self._edges, len(slots), self._key, examinee)
+        return _sample(self._live, self._edges, min(len(slots), len(self._live)), self._key, examinee)
 
 
 @kernel

@@ -93,6 +93,8 @@ class Scenario(Section):
             return own
         metric = own.metric or bank.metric if own.discrimination else None  # inherited slopes are logistic already
         inherited = {key: value for key, value in bank.likeness.items() if getattr(own, key) is None}
+        if own.contents:  # real items have only the attributes that their files give
+            inherited.pop("attributes", None)
         return own.model_copy(update=inherited | {"metric": metric})
 
     @property

@@ -1,5 +1,6 @@
 """From finished sittings to the columns of `examinees` and `responses`, and from those to a calibration's cases."""
 
+from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -18,10 +19,10 @@ Finished = tuple[Sitting, Ints]  # with each slot's reason for being invalid, or
 
 
 class _Seeded(NamedTuple):
-    """Examinees × slots."""
+    """Examinees × slots. The item of an empty slot is −1."""
 
     position: Ints
-    item_id: Ints
+    item: Ints
     score: Ints
     invalid: Ints
 
@@ -58,6 +59,14 @@ def to_cases(people: Columns, responses: Columns, due: Ints, items: int) -> Case
     return Cases(valid, people["group_index"], people["theta"], people["likelihood_centre"], people["likelihood_sd"])
 
 
+def by_slot(rows: Sequence[Ints], slots: int) -> Ints:
+    """Sittings × slots, with −1 for an empty slot."""
+    lengths = np.fromiter(map(len, rows), int, len(rows))
+    matrix = np.full((len(rows), slots), -1, rows[0].dtype)
+    matrix[np.arange(slots) < lengths[:, None]] = np.concatenate(rows)
+    return matrix
+
+
 def _block_columns(block: Block, part: list[Finished]) -> tuple[Columns, Columns]:
     sittings, invalid = zip(*part, strict=True)
     examinees, started_at, duration, items, scores = zip(*sittings, strict=True)
@@ -65,8 +74,9 @@ def _block_columns(block: Block, part: list[Finished]) -> tuple[Columns, Columns
         [(examinee.id, examinee.arrived_at, examinee.row) for examinee in examinees]
     ).T.copy()
     people, scored = block.people, block.scored
-    seeded = _Seeded(block.slots[rows], np.array(items) + 1, np.array(scores), np.array(invalid))
-    count = scored.length[rows].sum() + seeded.position.size
+    slots = block.slots[rows]
+    seeded = _Seeded(slots, *(by_slot(column, slots.shape[1]) for column in (items, scores, invalid)))
+    count = scored.length[rows].sum() + np.count_nonzero(seeded.item >= 0)
     types = (np.int32, np.int32, np.int16, bool, np.int8, np.int32, np.int8)
     responses = _ResponseColumns(*(np.empty(count, kind) for kind in types))
     _interleave(ids, rows, scored, seeded, block.tenths, responses)
@@ -95,15 +105,17 @@ def _interleave(ids: Ints, rows: Ints, scored: Scored, seeded: _Seeded, tenths: 
     """Write each sitting's responses in the order given, field-test items at their slots."""
     slots, r = seeded.position.shape[1], 0
     for i in range(len(rows)):
-        row, slot = rows[i], 0
+        row, slot, first = rows[i], 0, r
         for position in range(scored.length[row] + slots):
-            out.examinee_id[r] = ids[i]
-            out.position[r] = position + 1
-            out.tenths[r] = tenths[row, position]
             out_of_scored = position - slot == scored.length[row]  # if time ran out, slots not reached come last
-            out.is_field_test[r] = slot < slots and (seeded.position[i, slot] == position or out_of_scored)
-            if out.is_field_test[r]:
-                out.item_id[r], out.score[r] = seeded.item_id[i, slot], seeded.score[i, slot]
+            is_slot = slot < slots and (seeded.position[i, slot] == position or out_of_scored)
+            if is_slot and seeded.item[i, slot] < 0:
+                slot += 1
+                continue
+            out.examinee_id[r], out.position[r] = ids[i], r - first + 1
+            out.tenths[r], out.is_field_test[r] = tenths[row, position], is_slot
+            if is_slot:
+                out.item_id[r], out.score[r] = seeded.item[i, slot] + 1, seeded.score[i, slot]
                 out.invalid[r] = seeded.invalid[i, slot]
                 slot += 1
             else:

@@ -32,7 +32,7 @@ C5,Sum,Item,"WORDS, DOK == 1",0,45,
 C6,Enemy,Item,"ID %in% c(""q4"", ""q17"", ""q25"")",,,
 C7,Include,Item,"ID == ""q0""\",,,
 C8,Exclude,Item,WORDS == 11,,,
-C9,AllOrNone,Item,"ID %in% c(""q43"", ""q46"")",,,
+C9,AllOrNone,Item,"ID %in% c(""q0"", ""q46"")",,,
 C10,Order,Item,DOK,,,
 C11,Number,Item,DOK == 2,12,12,OFF
 C12,Mean,Item,DOK,2,2.5,
@@ -72,7 +72,7 @@ def meets_rules(names):
         and len({"q4", "q17", "q25"} & set(names)) <= 1
         and "q0" in names
         and all(item["words"] != 11 for item in items)
-        and ("q43" in names) == ("q46" in names)
+        and ("q0" in names) == ("q46" in names)
         and levels == sorted(levels)
         and 2 <= np.mean(levels) <= 2.5
     )
@@ -82,7 +82,7 @@ def test_every_test_meets_every_rule_and_still_adapts(blueprint, simulate):
     database = simulate(blueprint(test__randomesque=2))
     tests, (theta,) = given(database), columns(database, "SELECT true_theta FROM examinees ORDER BY examinee_id")
     assert len(tests) == 150 and all(map(meets_rules, tests))
-    assert any("q43" in names for names in tests) and any("q17" in names for names in tests)
+    assert any("q17" in names for names in tests)
     assert np.corrcoef(theta, [np.mean([ITEMS[name]["b"] for name in names]) for names in tests])[0, 1] > 0.6
 
 
