@@ -46,8 +46,8 @@ def estimate(
         if not (new | anchors).any():
             raise DataError("every item was answered all right or all wrong")
     rough = given[0] if given else rough_abilities(responses, items, items.b if held.any() else np.zeros(items.size))
-    # So is a reversed item with a slope, which would otherwise narrow the scale and steepen all the others.
-    backwards = runs_backwards(responses, new & items.estimated[:, 0], rough)
+    # So is a reversed item, which would otherwise narrow the scale for all the others.
+    backwards = runs_backwards(responses, new, rough)
     new, apart = new & ~backwards, apart | backwards
     centre, spread = float(np.nanmean(rough)), max(float(np.nanstd(rough)), 0.5)  # too wide, if anything
     sets_scale = given is None and not anchors.any()

@@ -19,7 +19,7 @@ class PositionBias:
 
     def add(self, examinees: Columns, responses: Columns) -> None:
         seeded = np.flatnonzero(responses["is_field_test"])
-        theta = np.repeat(examinees["theta"], len(seeded) // len(examinees["theta"]))  # each has as many slots
+        theta = examinees["theta"][np.searchsorted(np.flatnonzero(responses["position"] == 1), seeded, "right") - 1]
         counts = (responses["invalid"][seeded] == 0) & self._sound[responses["item_id"][seeded] - 1] & ~np.isnan(theta)
         if counts.any():
             item_id, score, position = (responses[name][seeded[counts]] for name in ("item_id", "score", "position"))

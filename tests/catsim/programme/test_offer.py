@@ -59,7 +59,9 @@ def test_sets_are_seeded_whole_and_only_to_their_groups(simulate, passages, seed
 
 
 def test_no_enemy_of_a_scored_item_is_seeded(simulate, passages):
-    pairs = [("OP45", "n1_0"), ("OP40", "n4_0"), ("n2_0", "n5_0")]
+    free = Counter(name for _, names, _ in sittings(simulate(scenario(passages))) for name in names if name not in SETS)
+    (often, _), (sometimes, _) = free.most_common(6)[4:]
+    pairs = [(often, "n1_0"), (sometimes, "n4_0"), ("n2_0", "n5_0")]
     rules = [{"type": "enemy", "where": f"id IN {pair}"} for pair in pairs]
     tests = [set(names) for _, names, _ in sittings(simulate(scenario(passages, test__constraints=rules)))]
     for pair in pairs:
