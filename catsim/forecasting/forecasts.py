@@ -14,6 +14,7 @@ from calibration.arrays import Bools, Floats, Ints
 from calibration.progress import Progress, silent
 from catsim.errors import CatsimError, counted, listed
 from catsim.exam.clock import DAY
+from catsim.exam.offer import offer_of
 from catsim.exam.pools import build_pools
 from catsim.findings.finding import Finding
 from catsim.forecasting.beliefs import Beliefs
@@ -71,6 +72,11 @@ def forecast(
     warn_of_idle_settings([scenario])
     _check(scenario, reading)
     planned, goal = build_pools(scenario), last_goal_of(scenario)
+    if offer_of(scenario, planned):
+        raise CatsimError(
+            "A forecast takes any new item to be open to any examinee, so it cannot follow this scenario's sets, "
+            "enemies or groups' items. `catsim plan` does."
+        )
     found = calibrate_extract(scenario, planned, responses, layout, reading)
     flow, people = Flow.of(scenario, found), People.of(found, bool(scenario.calibration.target_se))
     standing = standing_of(scenario, planned, found, flow, goal)

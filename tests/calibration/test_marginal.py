@@ -145,3 +145,11 @@ def test_abilities_scored_from_the_same_items_are_noticed():
     for first, expected in (0, True), (10, False):
         scored = rasch.fixed_person(Responses.wide(matrix[:, first:]).transposed(), b[first:], correction="none")
         assert scored_from_these(new, Items.of("rasch", b=B), scored.b) is expected
+
+
+def test_reversed_rasch_items_leave_the_others_their_spread():
+    rng, b = np.random.default_rng(1), np.linspace(-2, 2, 40)
+    scores = rng.random((4000, 40)) < 1 / (1 + np.exp(b - rng.normal(size=(4000, 1))))
+    is_reversed = np.arange(40) % 10 == 5
+    fit = rasch.free(Responses.wide(scores ^ is_reversed))
+    assert np.polyfit(b[~is_reversed], fit.b[~is_reversed], 1)[0] == pytest.approx(1, abs=0.025)  # 0.93 if they count

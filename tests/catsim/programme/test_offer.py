@@ -107,3 +107,8 @@ def test_a_plan_counts_the_slots_that_sets_and_groups_leave(tmp_path, pool, chan
     (planned,) = catsim.plan(designed).table["examinees"]
     (took,) = columns(catsim.study(designed, tmp_path / "study.duckdb", workers=1), "SELECT examinees FROM outcomes")
     assert np.mean(took <= planned) >= 0.85 and planned < 1.15 * took.max()
+
+
+def test_a_forecast_that_would_overlook_the_sets_is_refused(passages):
+    with pytest.raises(catsim.CatsimError, match="cannot follow this scenario's sets"):
+        catsim.forecast(scenario(passages), "responses.csv")
