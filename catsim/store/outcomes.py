@@ -29,7 +29,7 @@ class ItemUse:
         (groups, size), seeded = self._scored.shape, np.flatnonzero(responses["is_field_test"])
         cell, item, group = responses["item_id"], responses["item_id"][seeded], examinees["group_index"]
         if groups > 1:
-            cell = cell + np.repeat(group * size, examinees["test_length"] + len(seeded) // len(group))
+            cell = cell + size * group[np.cumsum(responses["position"] == 1) - 1]
         scored = np.bincount(cell, minlength=groups * size) - np.bincount(cell[seeded], minlength=groups * size)
         self._scored += scored.reshape(groups, size)
         self._sittings += np.bincount(group, minlength=groups)

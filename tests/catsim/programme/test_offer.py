@@ -14,6 +14,7 @@ GRADES = [
     {"name": "young", "share": 0.7, "items": "grade <= 2"},
     {"name": "old", "share": 0.3, "items": "grade >= 2"},
 ]
+UNLIMITED = [{"name": name, "share": 0.5} for name in "ab"]
 SEEDINGS = {
     "random": {},
     "balanced": {},
@@ -98,7 +99,7 @@ def test_an_item_that_could_never_be_seeded_is_refused(passages, changes, cause,
 @pytest.mark.parametrize(
     ("pool", "changes"),
     [
-        ({"size": 24, "per_examinee": 8, "set_size": 6}, {}),
+        ({"size": 24, "per_examinee": 8, "set_size": 6}, {"population": {"groups": UNLIMITED}}),
         ({"size": 18, "per_examinee": 4, "seeding": "balanced"}, {"population": {"groups": GRADES}}),
     ],
 )
