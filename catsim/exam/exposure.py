@@ -16,7 +16,7 @@ from catsim.exam.streams import stream, uniform
 # Pilot examinees in each round. The early rounds find the items that are used, and the later ones settle their chances.
 _ROUNDS = (150,) * 6 + (300,) * 4 + (600,) * 3 + (1000,) * 3
 _MEMORY = 0.5  # the weight that a round's counts keep in the next
-_SHORT_OF_CAP = 0.003  # about a chance's own error
+_SHORT_OF_CAP = 0.006  # about the error that the pilot leaves in a rate, so that the highest is not much over the cap
 _LEAST = 1e-3
 
 
