@@ -24,12 +24,15 @@ def calibrate_extract(
     written = {text.casefold().removesuffix(".0") for text in (*sheet.texts, *(c.name for c in sheet.columns))}
     has_bank = not scenario.has_statements and any(name.casefold().removesuffix(".0") in written for name in names)
     bank = bank_of(names, planned.truth.items.take(np.arange(len(names))), "the scenario's bank") if has_bank else None
+    if bank:  # for its keys
+        columns = planned.attributes.of_items.items()
+        bank = bank._replace(further={name: cells[: len(names)].tolist() for name, cells in columns})
     has_persons, model = options.get("persons") is not None, _model(scenario)
     if scenario.calibration.target_se and not (has_bank or has_persons):
         raise sheet.error(f"an SE needs the bank's scale, and the file names no item of {_how_to_link(scenario)}")
     options = _method(scenario, model, has_bank, has_persons) | options | {"bank": bank, "scenario": scenario}
     found = calibrate(model, sheet, layout, **options)
-    _check_new_items(scenario, found)
+    _check_new_items(scenario, len(planned.new), found)
 
     # Early on, an item's top category may still be unused. To drop it would understate the item's SE.
     planned_categories = set(planned.new_truth.items.categories.tolist())
@@ -59,7 +62,7 @@ def _method(scenario: Scenario, model: str, has_bank: bool, has_persons: bool) -
     return {"method": method, "prior": prior} | ({own: getattr(settings, own)} if own else {})
 
 
-def _check_new_items(scenario: Scenario, found: FileCalibration) -> None:
+def _check_new_items(scenario: Scenario, pool_size: int, found: FileCalibration) -> None:
     """Scored items that the bank does not know would pass for a huge pool."""
     file, slots = found.file, scenario.field_test.per_examinee
     assert file.cases
@@ -70,6 +73,14 @@ def _check_new_items(scenario: Scenario, found: FileCalibration) -> None:
         raise file.sheet.error(
             f"a sitting has about {usual:.0f} items, and field_test.per_examinee is {slots}. If the others are scored, "
             f"none is in {_how_to_link(scenario)} With --persons, --items can pick out the new ones."
+        )
+    is_new, mean = found.inputs.bank_row < 0, file.cases.given.mean()
+    if found.inputs.bank is not None and mean > 1.03 * slots and is_new.sum() > pool_size:
+        most = [file.items[j] for j in np.argsort(-file.responses.by_item * is_new, kind="stable")[:3]]
+        raise file.sheet.error(
+            f"it has {is_new.sum():,} items outside the bank, {mean:.1f} to a sitting, and the scenario has "
+            f"{pool_size:,} and {slots}. If some are scored, such as {', '.join(most)}, add them to bank.file. "
+            "If all are new, change field_test.size and field_test.per_examinee."
         )
 
 

@@ -29,6 +29,8 @@ from catsim.planning.rehearsal import changed
 from catsim.programme.calendar import Calendar
 from catsim.programme.interim import Goal
 from catsim.programme.weighted import weights_for
+from catsim.readers.conduct import SEVERAL_DAYS
+from catsim.readers.inputs import OTHER_KEYS
 from catsim.readers.layout import Layout
 from catsim.readers.reading import Given
 from catsim.readers.scale import LOGITS
@@ -40,6 +42,8 @@ from catsim.scenario.idle import warn_of_idle_settings
 from catsim.tables.table import Table
 
 ALL_ITEMS = "all items"
+# Words of the calibration's notes that call for a look at the files.
+_TO_ACT_ON = (*WARNINGS, SEVERAL_DAYS, OTHER_KEYS, "Dates were not used", "Set aside as drifted", " is in the bank. ")
 _FEW_SITTINGS = 50
 _LEVELS = {"median": 0.5, "p90": 0.9}
 
@@ -227,7 +231,9 @@ def _answer(
 def _doubts(
     scenario: Scenario, found: FileCalibration, standing: Standing, flow: Flow, never: Bools, items: Table
 ) -> Iterator[Finding]:
-    yield from (Finding("calibration", "warning", note) for note in found.notes if note.startswith(WARNINGS))
+    yield from (
+        Finding("calibration", "warning", note) for note in found.notes if any(words in note for words in _TO_ACT_ON)
+    )
     if never.any():
         cause = "a weight of 0" if scenario.field_test.seeding == "weighted" else "no place on any form so far"
         yield Finding("never", "warning", f"These are unfinished, and have {cause}: {listed(standing.names, never)}.")

@@ -53,7 +53,7 @@ def standing_of(scenario: Scenario, planned: Pools, found: FileCalibration, flow
     file, result, is_new = found.file, found.calibration, found.inputs.bank_row < 0
     assert file.cases
     in_file = np.flatnonzero(is_new)
-    names, in_plan = _pool(scenario, planned, [file.items[j] for j in in_file])
+    names, in_plan = _pool(scenario, planned, [file.items[j] for j in in_file], file.key.names if file.key else [])
     if (in_plan >= 0).all():  # then they are shown in the pool's own order
         order = np.argsort(in_plan[: len(in_file)])
         in_file, names[: len(order)], in_plan[: len(order)] = in_file[order], [names[j] for j in order], in_plan[order]
@@ -86,7 +86,7 @@ def standing_of(scenario: Scenario, planned: Pools, found: FileCalibration, flow
     return Standing(names, in_file, in_plan, fitted, se, valid, given, done, withdraw, lapsed, live, month)
 
 
-def _pool(scenario: Scenario, planned: Pools, seen: list[str]) -> tuple[list[str], Ints]:
+def _pool(scenario: Scenario, planned: Pools, seen: list[str], keyed: list[str]) -> tuple[list[str], Ints]:
     """Every item's name, and its place in the scenario's pool. A generated pool is only a size, for `seen` to fill."""
     own = planned.names[planned.bank_size :]
     in_plan = places_in(own, seen)
@@ -94,8 +94,9 @@ def _pool(scenario: Scenario, planned: Pools, seen: list[str]) -> tuple[list[str
         rest = np.setdiff1d(np.arange(len(own)), in_plan)
         return seen + [own[j] for j in rest], np.append(in_plan, rest)
     missing = max(len(own) - len(seen), 0)
-    named = [name for name, _ in scenario.field_test.weights_contents]
-    named = [name for name, row in zip(named, places_in(seen, named), strict=True) if row < 0]
+    named = list(dict.fromkeys([*(name for name, _ in scenario.field_test.weights_contents), *keyed]))
+    known = places_in([*seen, *planned.names[: planned.bank_size]], named)
+    named = [name for name, row in zip(named, known, strict=True) if row < 0]
     named += [f"unseen {number}" for number in range(len(named) + 1, missing + 1)]
     spread = ((np.arange(missing) + 0.5) * len(own) / max(missing, 1)).astype(int)
     return seen + named[:missing], np.append(np.full(len(seen), -1), spread)

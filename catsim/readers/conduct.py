@@ -21,11 +21,12 @@ _COUNTED = re.compile("(is)?(attempt|retake|retest|repeat|repeater)(no|nr|num|nu
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
 _MILLISECONDS = re.compile(r"(?i:(\b|_)(ms|msec)\b|millis)|[a-z]Ms$")
 _LONGEST = 900  # seconds; a typical response that takes longer is in another unit
+SEVERAL_DAYS = "Answers on several days"
 _EPOCH = 719_163  # the ordinal of 1 January 1970
 
 
 class Conduct(NamedTuple):
-    """The last four have an entry for each item that was put before somebody: the responses first, in their order."""
+    """`person` to `seconds` have an entry for each item put before somebody: the responses first, in their order."""
 
     dates: Dates | None  # of each sitting
     is_repeat: Bools | None
@@ -33,6 +34,7 @@ class Conduct(NamedTuple):
     item: Ints  # −1 for one that the user left out
     is_answered: Bools
     seconds: Floats | None  # NaN where blank
+    is_spread: Bools  # by sitting: it is dated on more than one day
 
 
 def read_conduct(
@@ -47,6 +49,7 @@ def read_conduct(
     else:
         first_row = sittings.of_row
 
+    is_spread = np.zeros(len(first_row), bool)
     dates, dated = None, [column for column in headed(sheet, (*DATE, *STARTS)) if column in free]
     if date := decide(sheet, "date", dated[:1], chosen):
         dates, doubt = _dates(sheet, date.column, first_row)
@@ -54,6 +57,16 @@ def read_conduct(
             raise sheet.error(doubt)
         notes += [f"Dates were not used: {doubt}"] if doubt else []
         roles += [] if doubt else [date]
+        if dates is not None and cells.by_row:
+            last_row = np.zeros_like(first_row)
+            last_row[sittings.of_row] = np.arange(len(sheet))
+            ends = _dates(sheet, date.column, np.append(first_row, last_row))[0]
+            is_spread = is_spread if ends is None else abs(ends[len(dates) :] - dates) > np.timedelta64(0, "D")
+        if is_spread.any():
+            notes.append(
+                f"{SEVERAL_DAYS} less than a week apart were taken as one sitting ({is_spread.sum():,} or more). "
+                "If they were retakes, add a column that numbers the attempts."
+            )
 
     numbered = [column for column in free if _COUNTED.fullmatch(key(column.name)) or key(column.name) in ATTEMPT]
     attempt = sittings.column or next(iter(numbered), None)
@@ -64,6 +77,8 @@ def read_conduct(
         roles.append(Role("attempt", attempt, "its heading"))
     if attempt and (said := _said_to_repeat(attempt.name, sheet.strings(attempt, first_row), chosen)) is not None:
         is_repeat = said | (is_repeat if is_repeat is not None and attempt is not sittings.column else False)
+    elif attempt and _COUNTED.fullmatch(key(attempt.name)) and is_repeat is not None and not is_repeat.any():
+        is_repeat = None if len(sheet.different(attempt)) > 1 else is_repeat  # it tells of repeats, but unreadably
 
     person, item, rows = cells.person, cells.item, cells.rows
     is_answered = np.ones(len(rows), bool)
@@ -76,7 +91,7 @@ def read_conduct(
     if needs_seconds or "seconds" in chosen:
         seconds, timed = (_long_seconds if cells.by_row else _wide_seconds)(cells, chosen, free, rows)
         roles += timed
-    return Conduct(dates, is_repeat, person, item, is_answered, seconds), roles, notes
+    return Conduct(dates, is_repeat, person, item, is_answered, seconds, is_spread), roles, notes
 
 
 def _dates(sheet: Sheet, column: Column, rows: Ints) -> tuple[Dates | None, str | None]:
@@ -115,6 +130,8 @@ def _said_to_repeat(heading: str, texts: list[str], chosen: Mapping[str, str]) -
         return None
     is_flag = key(heading).removeprefix("is").startswith("re") and values.max() == 1
     from_zero = is_flag or any(value == 0 and text for text, value in meaning.items())
+    if from_zero and not is_flag and (values == 0).sum() < (values == 1).sum():  # fewer first attempts than second
+        return None
     return np.asarray(values > (0 if from_zero else 1))
 
 

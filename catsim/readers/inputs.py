@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from calibration.arrays import Bools, Floats, Ints
+from catsim.errors import listed
 from catsim.readers.abilities import possible_ids, read_persons
 from catsim.readers.bank_shapes import read_bank_sheet
 from catsim.readers.banks import Bank, Metric, read_bank_of
 from catsim.readers.ids import Ids
 from catsim.readers.joining import Persons, match_abilities
-from catsim.readers.keys import keys_in_bank, read_key
+from catsim.readers.keys import keys_in_bank, keys_in_columns, read_key
 from catsim.readers.layout import Layout
 from catsim.readers.linking import bank_rows
 from catsim.readers.reading import Given, as_data, read_sheet
@@ -27,6 +28,8 @@ from catsim.readers.winsteps_steps import with_steps
 from catsim.tables.table import Table
 
 GivenBank = Given | Bank | tuple[Given, str | PathLike[str]]  # or a Winsteps IFILE with its SFILE
+
+OTHER_KEYS = "The key and the bank differ"
 
 
 class Inputs(NamedTuple):
@@ -73,6 +76,8 @@ def read_inputs(
     answers = None if key is None else read_key(as_data(key, "key"), layout.columns.get("item"))
     if answers and of_bank:
         answers = answers._replace(of_bank=keys_in_bank(of_bank))
+    elif answers and known:
+        answers = answers._replace(of_bank=keys_in_columns(known.labels, known.further, str(known.sheet)))
     ids = [Ids(of_persons, column) for column in possible_ids(of_persons, layout.columns)] if of_persons else []
     names = _possible_names(of_bank) if of_bank else {name.casefold() for name in known.labels} if known else ()
     file = read_responses(sheet, layout, highest, Others(ids, names, answers), model != "ggum", wanted)
@@ -84,6 +89,9 @@ def read_inputs(
         reading += [*lines(known.sheet, known.roles), Line(str(of_bank), None, "items", len(known.b), None)]
     if known:
         bank_row, listed_row, notes = bank_rows(file, known, layout)
+    if answers and answers.of_bank and (differing := answers.overruled()):
+        names_differing = listed(differing, differing)
+        notes.append(f"{OTHER_KEYS} for {names_differing}. The key's were used, and the bank's are left as they were.")
     if judge:
         file = judge(file, bank_row < 0)
     abilities = None

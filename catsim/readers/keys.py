@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -67,6 +67,11 @@ class Key(NamedTuple):
             found = [entries[place] if place >= 0 else other for place, other in zip(places, found, strict=True)]
         return found
 
+    def overruled(self) -> list[str]:
+        """The bank's items whose keys are other than these."""
+        own = self._replace(of_bank=()).of_items([entry.name for entry in self.of_bank])
+        return [old.name for old, new in zip(self.of_bank, own, strict=True) if new and new.points != old.points]
+
     def unshared(self, sheet: Sheet, items: list[str]) -> CatsimError:
         held, given = listed(self.names, self.names, 3), listed(items, items, 3)
         return CatsimError(f"{self.source}: it shares no item with {sheet}. It has {held}, and that has {given}.")
@@ -105,6 +110,12 @@ def keys_in_bank(bank: Sheet) -> list[Entry]:
         return []
     rows = enumerate(zip(bank.strings(names[0]), bank.strings(keys[0]), strict=True))
     return [_entry(name, written, _place(bank, row)) for row, (name, written) in rows if not is_missing(written)]
+
+
+def keys_in_columns(names: Sequence[str], columns: Mapping[str, Sequence[str]], called: str) -> list[Entry]:
+    """The same for a bank that has been read, from its further columns."""
+    written = next((cells for heading, cells in columns.items() if key(heading) == "key"), ())
+    return [_entry(name, text, called) for name, text in zip(names, written, strict=False) if not is_missing(text)]
 
 
 def key_in_row(sheet: Sheet, person: str | None, others: Collection[str]) -> tuple[Sheet, Key | None]:

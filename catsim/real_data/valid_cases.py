@@ -92,7 +92,15 @@ def _require_evidence(file: ResponseFile, conduct: Conduct, scenario: Scenario) 
     is_timed = conduct.seconds is not None and not np.isnan(conduct.seconds).all()
     if rules.first_attempts_only and conduct.is_repeat is None:
         raise file.sheet.error(
-            f"validity.first_attempts_only needs attempts or dates. Use --column attempt=NAME, {otherwise}."
+            "validity.first_attempts_only needs attempts or dates, with attempts numbered 1, 2 and so on. "
+            f"Use --column attempt=NAME, {otherwise}."
+        )
+    given, longest = np.bincount(conduct.person, minlength=len(file.persons)), scenario.field_test.per_examinee
+    longest += scenario.scored_items[1] * bool(np.median(given) > 1.5 * longest)  # the file may leave out scored items
+    if (merged := conduct.is_spread & (given > max(longest, np.median(given)))).any():
+        raise file.sheet.error(
+            f"{file.persons[merged.argmax()]} has {given[merged.argmax()]} responses on several days, more than one "
+            "sitting holds. Add a column that numbers each person's attempts."
         )
     if rules.min_seconds and not is_timed:
         raise file.sheet.error(f"validity.min_seconds needs response times. Use --column seconds=NAME, {otherwise}.")

@@ -285,3 +285,24 @@ def test_a_scenarios_screens_and_goal_decide_whatever_the_scale(save):
     assert decisions(**lenient, screens__difficulty=[-1.5, 1.5]) == ["accept", "accept", "reject"]
     assert decisions(**lenient, calibration__valid_cases=301) == ["review"] * 3
     assert decisions(**lenient, calibration__target_se=0.155) == ["accept", "accept", "review"]
+
+
+def test_a_key_that_overrules_the_banks_is_named(save):
+    inputs = read(save, LONG, "item,key\nq1,A\nq2,B\nq3,D\n", bank=save("item,b,key\nq1,0,A\nq2,1,D\n", "bank.csv"))
+    assert any("differ for q2." in note for note in inputs.notes)
+
+
+@pytest.mark.parametrize("attempts", [("First", "First", "First", "Second"), (0, 1, 1, 2)])
+def test_attempts_that_cannot_be_read_do_not_pass_for_first_ones(save, attempts):
+    rows = "".join(f"p{p},q{j},{(p + j) % 2},{attempt}\n" for p, attempt in enumerate(attempts) for j in range(3))
+    with pytest.raises(CatsimError, match="attempts numbered 1, 2"):
+        scenario = small(validity={"first_attempts_only": True})
+        catsim.calibrate("rasch", save(f"id,item,score,attempt\n{rows}"), scenario=scenario)
+
+
+def test_a_quick_retake_does_not_pass_for_one_long_sitting(save):
+    rows = [f"p{p},q{j},{(p + j) % 2},2027-01-04" for p in range(5) for j in range(15)]
+    rows += [f"p0,r{j},{j % 2},2027-01-07" for j in range(15)]
+    path = save("\n".join(["id,item,score,date", *rows]))
+    with pytest.raises(CatsimError, match="p0 has 30 responses on several days"):
+        catsim.calibrate("rasch", path, scenario=small())

@@ -221,3 +221,11 @@ def test_the_command_gives_the_answer_first_and_writes_its_files(tmp_path, monke
     assert first in (tmp_path / "r.html").read_text(encoding="utf-8").partition("<h2>")[0]
     with pytest.raises(catsim.CatsimError, match="never overwritten"):
         app([*command, "--seeding-output", "bank.csv"], standalone_mode=False)
+
+
+def test_scored_items_that_the_bank_lacks_do_not_pass_for_new_ones(tmp_path):
+    scenario = planned(tmp_path)
+    (tmp_path / "short.csv").write_text("item,b\n" + "".join(f"old{k},{b}\n" for k, b in enumerate(BANK[:-1])))
+    short = catsim.load(scenario, {"bank.file": str(tmp_path / "short.csv"), "test": {"min_items": 9, "max_items": 9}})
+    with pytest.raises(catsim.CatsimError, match="If some are scored, such as old19"):
+        catsim.forecast(short, extract(tmp_path))

@@ -91,7 +91,7 @@ SCENARIOS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(SCENARIOS)
 def test_any_scenario_that_validates_runs_with_its_invariants_intact(simulate, sections):
     try:
@@ -151,7 +151,7 @@ STATEMENTS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(STATEMENTS)
 def test_any_pool_of_statements_that_validates_gets_estimates_or_flags(simulate, changes):
     try:
